@@ -1,0 +1,1 @@
+"""Measurements of Agora, alone and against its peers. Run them from the repository's root."""
