@@ -1,0 +1,54 @@
+"""Call other people's agents and functions by URL."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from agora._errors import AgoraError, ErrorCode, OutcomeUnknownError, SchemaError, TaskError
+    from agora._limits import Limits
+    from agora._receiver.context import Context
+    from agora._receiver.receiver import Receiver
+    from agora._receiver.server import ReceiverServer
+    from agora._schema.task_schema import TaskSchema
+    from agora._sender.sender import Sender
+
+__all__ = [
+    "AgoraError",
+    "Context",
+    "ErrorCode",
+    "Limits",
+    "OutcomeUnknownError",
+    "Receiver",
+    "ReceiverServer",
+    "SchemaError",
+    "Sender",
+    "TaskError",
+    "TaskSchema",
+]
+
+# Each name loads on first use, so that a sender never imports a server.
+_HOMES = {
+    "_errors": ("AgoraError", "ErrorCode", "OutcomeUnknownError", "SchemaError", "TaskError"),
+    "_limits": ("Limits",),
+    "_receiver.context": ("Context",),
+    "_receiver.receiver": ("Receiver",),
+    "_receiver.server": ("ReceiverServer",),
+    "_schema.task_schema": ("TaskSchema",),
+    "_sender.sender": ("Sender",),
+}
+
+
+def _load(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            globals()[name] = getattr(importlib.import_module(f"agora.{module}"), name)
+            return globals()[name]
+    raise AttributeError(f"module 'agora' has no attribute {name!r}")
+
+
+if not TYPE_CHECKING:  # or checkers would accept any misspelt name
+    __getattr__ = _load
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

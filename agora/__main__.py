@@ -1,0 +1,3 @@
+from agora._cli.main import main
+
+main(prog_name="agora")

@@ -1,0 +1,96 @@
+"""`agora call`."""
+
+from typing import Any, BinaryIO
+
+import click
+
+from agora import _json
+from agora._cli.common import connects, print_json
+from agora._cli.inspect import discover
+from agora._errors import AgoraError, ErrorCode, printable
+from agora._json import BadValue
+from agora._schema.contract import Overrides, written_contract
+from agora._schema.names import pair_names
+from agora._schema.shapes import Shapes, kind_of
+from agora._sender import direct
+from agora._sender.catalog import Published
+from agora._sender.peer import Link
+
+
+@click.command()
+@connects
+@click.argument("task")
+@click.argument("pairs", nargs=-1, metavar="[NAME=VALUE]...")
+@click.option(
+    "--input", "file", type=click.File("rb"), help="A JSON file of arguments; - is stdin."
+)
+def call(
+    link: Link, task: str, pairs: tuple[str, ...], file: BinaryIO | None, as_json: bool
+) -> None:
+    """Call TASK on the receiver at URL.
+
+    Each VALUE is read as the task's schema says: as text where it takes text, else as JSON.
+    """
+    catalog = discover(link)
+    named = catalog.named(task)
+    if len({found.id for found in named}) != 1:
+        raise direct.no_match(task, link.label, catalog, [])
+    published = named[0]
+    try:
+        arguments = _from_file(file, link.peer.limits.max_request_bytes) if file else {}
+        arguments.update(_from_pairs(pairs, published))
+    except BadValue as error:
+        raise AgoraError(f"Invalid arguments: {error}.", code=ErrorCode.INVALID_INPUT) from None
+    contract = written_contract(
+        printable(published.id, 200), Overrides("", published.input_schema, published.output_schema)
+    )
+    result = direct.call_typed(link, published.spelling, contract.encode_arguments(arguments))
+    contract.decode_result(result)
+    if as_json:
+        print_json({"result": result})
+    elif isinstance(result, str):
+        click.echo("\n".join(printable(line, len(line)) for line in result.split("\n")))
+    else:
+        print_json(result)
+
+
+def _from_file(file: BinaryIO, limit: int) -> dict[str, Any]:
+    content = file.read(limit + 1)
+    if len(content) > limit:
+        raise BadValue.at((), f"the input is over {limit:,} bytes")
+    data = _json.loads_file(content)
+    if not isinstance(data, dict):
+        raise BadValue.at((), 'the input must be a JSON object, such as {"name": "value"}')
+    return data
+
+
+def _from_pairs(pairs: tuple[str, ...], task: Published) -> dict[str, Any]:
+    shapes = Shapes(task.input_schema)
+    fields = {k: v for shape in shapes.of(shapes.root) for k, v in shape.properties.items()}
+    arguments = {}
+    for pair in pairs:
+        name, equals, text = pair.partition("=")
+        if not equals:
+            raise BadValue.at((), f"write {printable(pair)!r} as NAME=VALUE")
+        name = pair_names([name], fields).get(name, name)
+        if name in arguments:
+            raise BadValue.at((name,), "given twice; write a list as JSON, such as [1, 2]")
+        arguments[name] = _read_value(name, text, shapes, fields.get(name, True))
+    return arguments
+
+
+def _read_value(name: str, text: str, shapes: Shapes, node: Any) -> Any:
+    options = shapes.of(node)
+    kinds = {shape.kind for shape in options}
+    takes_text = bool(kinds & {"string", "any"})
+    try:
+        value = _json.loads({"True": "true", "False": "false"}.get(text, text))
+    except BadValue:
+        if takes_text:
+            return text
+        raise BadValue.at((name,), f"write it as JSON ({shapes.describe(node)})") from None
+    kind = kind_of(value)
+    if kind in ("integer", "number") and {"string", "number"} <= kinds and str(value) != text:
+        return text  # a decimal such as 9.50 keeps its digits
+    fits = kind in kinds or "any" in kinds or (kind == "integer" and "number" in kinds)
+    return text if takes_text and (not fits or (kind == "string" and "any" not in kinds)) else value

@@ -1,0 +1,74 @@
+"""What the commands share: connection options, output, and exit codes."""
+
+import contextlib
+import functools
+import json
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import click
+
+from agora._errors import AgoraError, ErrorCode, OutcomeUnknownError, TaskError
+from agora._sender.peer import Link
+from agora._sender.sender import Sender
+from agora._sender.stub import Options
+
+FAILED, USAGE, UNREACHABLE, DENIED, UNKNOWN = 1, 2, 3, 4, 5
+
+_EXIT_CODES: dict[str, int] = {
+    **dict.fromkeys((ErrorCode.INVALID_INPUT, ErrorCode.NO_MATCHING_TASK), USAGE),
+    **dict.fromkeys((ErrorCode.INVALID_TARGET, ErrorCode.INVALID_SETTING), USAGE),
+    **dict.fromkeys(
+        (ErrorCode.UNAVAILABLE, ErrorCode.OVERLOADED, ErrorCode.TIMED_OUT), UNREACHABLE
+    ),
+    **dict.fromkeys(
+        (ErrorCode.TLS_FAILED, ErrorCode.NOT_FOUND, ErrorCode.INVALID_REPLY), UNREACHABLE
+    ),
+    **dict.fromkeys((ErrorCode.UNAUTHORIZED, ErrorCode.FORBIDDEN), DENIED),
+}
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, errors too.")
+
+
+def print_json(value: Any) -> None:
+    text = json.dumps(value, indent=2, ensure_ascii=False)
+    # A peer's control characters must not reach the terminal; escaped, they are the same JSON.
+    click.echo("".join(c if c.isprintable() or c == "\n" else json.dumps(c)[1:-1] for c in text))
+
+
+@contextlib.contextmanager
+def reporting_errors(as_json: bool = False) -> Iterator[None]:
+    try:
+        yield
+    except AgoraError as error:
+        if as_json:
+            fields = {"code": error.code, "message": error.message, "details": error.details}
+            print_json({"error": fields})
+        else:
+            click.echo(f"Error ({error.code}): {error.message}", err=True)
+        if isinstance(error, OutcomeUnknownError):
+            sys.exit(UNKNOWN)
+        sys.exit(FAILED if isinstance(error, TaskError) else _EXIT_CODES.get(error.code, FAILED))
+
+
+def connects(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command a URL and the connection options, and call it with a `Link`."""
+
+    @click.argument("url")
+    @click.option("--token", envvar="AGORA_TOKEN", show_envvar=True, help="A bearer token.")
+    @click.option("--timeout", type=float, default=300, show_default=True, help="In seconds.")
+    @click.option("--ca-file", type=click.Path(exists=True), help="The CAs to trust for HTTPS.")
+    @json_option
+    @functools.wraps(command)
+    def connected(
+        url: str, token: str | None, timeout: float, ca_file: str | None, **rest: Any
+    ) -> None:
+        with (
+            reporting_errors(rest["as_json"]),
+            Sender(token=token, timeout=timeout, ca_file=ca_file) as sender,
+        ):
+            link: Link = sender._link(Options(url))
+            command(link, **rest)
+
+    return connected

@@ -1,0 +1,44 @@
+"""`agora inspect`."""
+
+import click
+
+from agora._cli.common import connects, print_json
+from agora._errors import AgoraError, ErrorCode, printable
+from agora._sender.catalog import Catalog
+from agora._sender.peer import Link
+
+
+def discover(link: Link) -> Catalog:
+    catalog = link.catalog()
+    if not catalog.exists:
+        raise AgoraError(
+            f"{link.label} has no /wellknown route. Check that it is the receiver's base URL.",
+            code=ErrorCode.NOT_FOUND,
+        )
+    return catalog
+
+
+@click.command()
+@connects
+def inspect(link: Link, as_json: bool) -> None:
+    """List what the receiver at URL offers."""
+    catalog = discover(link)
+    prose = [d for d in catalog.documents.values() if d.hash not in catalog.tasks]
+    for problem in catalog.skipped:
+        click.echo(f"Skipped {problem}", err=True)
+    if as_json:
+        tasks = [
+            {**task.offer._asdict(), "description": task.document.description, "hash": digest}
+            for digest, task in catalog.tasks.items()
+        ]
+        protocols = [{"name": d.name, "description": d.description, "hash": d.hash} for d in prose]
+        print_json({"tasks": tasks, "protocols": protocols})
+        return
+    entries = [(task.signature(), task.document) for task in catalog.tasks.values()]
+    entries += [(f"{printable(d.name)} (prose protocol {d.hash})", d) for d in prose]
+    for heading, document in entries:
+        click.secho(heading, bold=True)
+        if document.description:
+            click.echo("    " + printable(document.description.strip().partition("\n")[0]))
+    if not entries:
+        click.echo("The receiver publishes nothing.")

@@ -1,0 +1,17 @@
+"""The command group."""
+
+import click
+
+from agora._cli.call import call
+from agora._cli.inspect import inspect
+from agora._cli.serve import serve
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="agora-tasks")
+def main() -> None:
+    """Serve, inspect and call Agora receivers."""
+
+
+for command in (serve, inspect, call):
+    main.add_command(command)

@@ -1,0 +1,33 @@
+"""The sizes, counts and waits that an owner can change."""
+
+from dataclasses import dataclass, fields
+
+from agora._errors import setting_error
+
+MIB = 1024 * 1024
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    """Bounds for a `Receiver` or a `Sender`. Each end reads the ones that concern it.
+
+    Attributes:
+        max_request_bytes: The largest request that is sent or accepted.
+        max_reply_bytes: The largest reply that is sent or accepted, discovery included.
+        max_concurrent_calls: Requests that a receiver works on at once; more get `overloaded`.
+        drain_seconds: How long a stopping server waits for the calls in progress.
+    """
+
+    max_request_bytes: int = 8 * MIB
+    max_reply_bytes: int = 32 * MIB
+    max_concurrent_calls: int = 256
+    drain_seconds: float = 120
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            require_positive(f"Limits.{field.name}", getattr(self, field.name))
+
+
+def require_positive(name: str, value: object) -> None:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value < 1e18:
+        raise setting_error(f"{name} must be a finite number above zero, not {value!r}.")

@@ -1,0 +1,150 @@
+"""waitress on a background thread, with what it lacks: a drain, JSON errors, threads on demand."""
+
+import contextlib
+import errno
+import os
+import select
+import socket
+import threading
+import time
+from typing import Any
+
+from waitress import wasyncore
+from waitress.channel import HTTPChannel
+from waitress.server import create_server
+from waitress.task import ErrorTask, ThreadedTaskDispatcher
+
+from agora._errors import AgoraError, ErrorCode, Refusal
+from agora._limits import Limits
+from agora._receiver.dispatch import too_large
+from agora._wire import envelope
+
+MAX_CONNECTIONS = 1000
+IDLE_SECONDS = 120
+MAX_HEADER_BYTES = 64 * 1024
+_SPARE_THREADS = 8  # to refuse requests promptly while all the others are busy
+_poll = wasyncore.poll2 if hasattr(select, "poll") else wasyncore.poll
+
+
+class _Workers(ThreadedTaskDispatcher):
+    def __init__(self, most: int) -> None:
+        super().__init__()
+        self._most = most
+
+    def add_task(self, task: Any) -> None:
+        with self.lock:
+            self.queue.append(task)
+            self.queue_cv.notify()
+            count = len(self.threads)
+            short = len(self.queue) > count - self.active_count
+        if short and count < self._most:
+            self.set_thread_count(count + 1)
+
+
+class _JsonErrorTask(ErrorTask):
+    def execute(self) -> None:
+        request: Any = self.request
+        error = request.error
+        refusal = (
+            too_large(self.channel.adj.max_request_body_size - 1)
+            if error.code == 413
+            else Refusal(
+                f"{error.reason}: {error.body}",
+                code={431: ErrorCode.TOO_LARGE, 500: ErrorCode.INTERNAL}.get(
+                    error.code, ErrorCode.INVALID_REQUEST
+                ),
+            )
+        )
+        body = envelope.failure(refusal).body
+        self.status = f"{error.code} {error.reason}"
+        self.response_headers = [("Content-Type", "application/json")]
+        self.set_close_on_finish()
+        self.content_length = len(body)
+        self.write(body)
+
+
+class _Channel(HTTPChannel):
+    error_task_class = _JsonErrorTask
+
+    def writable(self) -> bool:
+        # While a worker is sending, waitress's loop would spin and keep the GIL from it.
+        # The worker wakes the loop if it leaves anything unsent.
+        if not super().writable():
+            return False
+        if not self.outbuf_lock.acquire(False):
+            return False
+        self.outbuf_lock.release()
+        return True
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    try:
+        found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM, flags=socket.AI_PASSIVE)
+        family, _, _, _, address = min(found, key=lambda entry: entry[0] != socket.AF_INET)
+        return socket.create_server((address[0], port), family=family, backlog=1024)
+    except (OSError, OverflowError) as error:
+        if getattr(error, "errno", None) == errno.EADDRINUSE:
+            raise AgoraError(
+                f"Port {port} on {host} is already in use. Stop the program that has it, "
+                "or choose another port (0 picks a free one).",
+                code=ErrorCode.CONFLICT,
+            ) from None
+        raise AgoraError(
+            f"Cannot listen on {host}, port {port}: {error}", code=ErrorCode.INVALID_SETTING
+        ) from None
+
+
+class Listener:
+    def __init__(self, app: Any, host: str, port: int, limits: Limits) -> None:
+        sock = _bind(host, port)
+        self.host: str = sock.getsockname()[0]
+        self.port: int = sock.getsockname()[1]
+        self._map: dict[int, Any] = {}
+        self._workers = _Workers(limits.max_concurrent_calls + _SPARE_THREADS)
+        server = create_server(
+            app,
+            map=self._map,
+            _dispatcher=self._workers,
+            sockets=[sock],
+            ident="agora",
+            max_request_body_size=limits.max_request_bytes + 1,
+            max_request_header_size=MAX_HEADER_BYTES,
+            connection_limit=MAX_CONNECTIONS if os.name == "posix" else 500,  # select()'s bound
+            channel_timeout=IDLE_SECONDS,
+            recv_bytes=128 * 1024,
+            clear_untrusted_proxy_headers=False,  # the user's ProxyFix decides what to trust
+        )
+        self._server: Any = server
+        self._server.channel_class = _Channel
+        #: When to stop waiting for calls in progress; None until asked to stop.
+        self.deadline: float | None = None
+        self.abandoned = 0
+        self.thread = threading.Thread(target=self._serve, name="agora-server", daemon=True)
+        self.thread.start()
+
+    def stop_within(self, seconds: float) -> None:
+        """Take no more connections, and end once the calls in progress have been answered."""
+        self.deadline = time.monotonic() + seconds
+        with contextlib.suppress(OSError):  # the loop may have seen the deadline and closed
+            self._server.pull_trigger()
+
+    def _serve(self) -> None:
+        while self.deadline is None:
+            _poll(1.0, self._map)
+        wasyncore.dispatcher.close(self._server)
+        while self._busy() and time.monotonic() < self.deadline:
+            _poll(0.05, self._map)
+        self.abandoned = self._busy()
+        # Answer requests that arrived meanwhile, so that their senders know that nothing ran.
+        _poll(0, self._map)
+        grace = time.monotonic() + 1
+        while self._busy() > self.abandoned and time.monotonic() < grace:
+            _poll(0.05, self._map)
+        for channel in list(self._server.active_channels.values()):
+            channel.handle_close()
+        self._workers.shutdown(timeout=0 if self.abandoned else 1)
+        wasyncore.close_all(self._map)
+
+    def _busy(self) -> int:
+        channels = self._server.active_channels.values()
+        return sum(bool(channel.requests or channel.total_outbufs_len) for channel in channels)

@@ -1,0 +1,89 @@
+"""The receiver as Flask routes."""
+
+from collections.abc import Callable
+from typing import Any
+
+from flask import Blueprint, Flask, Request, Response, request
+from flask.blueprints import BlueprintSetupState
+from werkzeug.exceptions import HTTPException
+
+from agora._errors import ErrorCode, Refusal
+from agora._receiver.browser_guard import BrowserGuard
+from agora._receiver.dispatch import too_large
+from agora._receiver.receiver import Receiver
+from agora._wire import envelope
+from agora._wire.exchange import HttpReply, HttpRequest
+
+
+def make_blueprint(receiver: Receiver, guard: BrowserGuard, admit: Callable[[], None]) -> Blueprint:
+    limit = receiver._limits.max_request_bytes
+
+    def serve(path: str) -> Response:
+        current: Request = request._get_current_object()  # type: ignore[attr-defined]
+        try:
+            guard.check(current.environ)
+            admit()
+            body = _read_body(current, limit) if current.method == "POST" else b""
+        except Refusal as refusal:
+            return _response(envelope.failure(refusal))
+        headers: Any = current.headers
+        return _response(receiver._respond(HttpRequest(current.method, path, headers, body)))
+
+    def add_base(state: BlueprintSetupState) -> None:
+        # Both spellings are routes, because a client may not repeat a POST after a redirect.
+        for rule in ("/", "") if (state.url_prefix or "").strip("/") else ("/",):
+            state.add_url_rule(rule, "call", call, methods=["POST"], strict_slashes=False)
+
+    def call() -> Response:
+        return serve("")
+
+    blueprint = Blueprint("agora", __name__)
+    blueprint.record(add_base)
+    blueprint.add_url_rule("/wellknown", "wellknown", lambda: serve("/wellknown"))
+    return blueprint
+
+
+def make_app(blueprint: Blueprint) -> Flask:
+    app = Flask("agora.app", static_folder=None)
+    app.register_blueprint(blueprint)
+    for status in (404, 405):
+        app.register_error_handler(status, _no_route)
+    return app
+
+
+def _no_route(error: HTTPException) -> Response:
+    response = _response(
+        envelope.failure(
+            Refusal(
+                f"{error.name}. This is an Agora receiver: GET /wellknown lists its tasks, "
+                "and a POST to / calls one.",
+                code=ErrorCode.NOT_FOUND if error.code == 404 else ErrorCode.INVALID_REQUEST,
+                status=error.code,
+            )
+        )
+    )
+    response.allow.update(getattr(error, "valid_methods", None) or ())
+    return response
+
+
+def _read_body(current: Request, limit: int) -> bytes:
+    # A page can send a form or plain text anywhere, but JSON only after a preflight.
+    if (
+        current.environ.get("CONTENT_TYPE", "").partition(";")[0].strip().lower()
+        != "application/json"
+    ):
+        raise Refusal(
+            "The Content-Type must be application/json.", code=ErrorCode.INVALID_REQUEST, status=415
+        )
+    # One byte more than the limit, since a chunked body is cut there without an error.
+    current.max_content_length = limit + 1
+    try:
+        return current.get_data()
+    except HTTPException as error:
+        if error.code == 413:
+            raise too_large(limit) from None
+        raise envelope.malformed("The request's body is incomplete.") from None
+
+
+def _response(reply: HttpReply) -> Response:
+    return Response(reply.body, reply.status, reply.headers, content_type="application/json")

@@ -1,0 +1,125 @@
+"""Serving a receiver over HTTP."""
+
+import contextlib
+import logging
+import signal
+import threading
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Self
+
+from flask import Blueprint, Flask
+
+from agora._errors import ErrorCode, Refusal, printable, setting_error
+from agora._receiver.browser_guard import BrowserGuard, is_loopback
+from agora._receiver.listener import Listener
+from agora._receiver.receiver import Receiver
+from agora._receiver.routes import make_app, make_blueprint
+
+log = logging.getLogger("agora.server")
+
+_TASKS_SHOWN = 20
+
+
+class ReceiverServer:
+    """An HTTP server for a receiver.
+
+    Args:
+        receiver: The tasks to serve. Tasks added later are served too.
+        allowed_hosts: Host names, besides localhost and IP addresses, by which callers reach it.
+
+    Attributes:
+        blueprint: The routes, to register on your own Flask app under any prefix.
+    """
+
+    def __init__(self, receiver: Receiver, *, allowed_hosts: Iterable[str] = ()) -> None:
+        self.receiver = receiver
+        self._listener: Listener | None = None
+        self.blueprint: Blueprint = make_blueprint(
+            receiver, BrowserGuard(allowed_hosts), self._refuse_while_draining
+        )
+
+    @cached_property
+    def app(self) -> Flask:
+        """A Flask app with the routes at its root, for any WSGI server. You may add routes."""
+        return make_app(self.blueprint)
+
+    @property
+    def url(self) -> str:
+        """Where the running server listens."""
+        if self._listener is None:
+            raise setting_error("The server has no URL until it is started.")
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self._listener.host, self._listener.host)
+        return f"http://{f'[{host}]' if ':' in host else host}:{self._listener.port}"
+
+    def start(self, *, host: str = "127.0.0.1", port: int = 5000) -> Self:
+        """Serve in the background until `stop`, or the end of a `with` block.
+
+        Port 0 picks a free port; read it from `url`.
+        """
+        if self._listener is not None:
+            raise setting_error(f"The server is already running at {self.url}.")
+        self._listener = Listener(self.app, host, port, self.receiver._limits)
+        if not is_loopback(self._listener.host) and self.receiver._auth is None:
+            log.warning(
+                "Listening on %s with no auth: anyone who can reach this machine can call "
+                "these tasks. Pass auth= to the Receiver.",
+                self._listener.host,
+            )
+        return self
+
+    def stop(self) -> None:
+        """Refuse new calls, wait for those in progress (up to `Limits.drain_seconds`), and stop."""
+        if (listener := self._listener) is None:
+            return
+        if listener.deadline is None:
+            listener.stop_within(self.receiver._limits.drain_seconds)
+        listener.thread.join()
+        self._listener = None
+        if listener.abandoned:
+            log.warning("Stopped with %d calls unanswered.", listener.abandoned)
+
+    def run(self, host: str = "127.0.0.1", port: int = 5000) -> None:
+        """Serve until Ctrl-C or SIGTERM, then drain. A second signal stops at once."""
+        with self.start(host=host, port=port):
+            listener = self._listener
+            assert listener is not None
+            with self._draining_on_signals(listener):
+                print(self._banner(), flush=True)
+                while listener.thread.is_alive():  # short waits let Windows deliver Ctrl-C
+                    listener.thread.join(0.5)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def _banner(self) -> str:
+        ids = list(self.receiver._registry.by_id)
+        more = f" and {len(ids) - _TASKS_SHOWN} more" if len(ids) > _TASKS_SHOWN else ""
+        tasks = ", ".join(ids[:_TASKS_SHOWN]) or "none"
+        return f"Serving {printable(self.receiver.name)} at {self.url}\nTasks: {tasks}{more}"
+
+    @contextlib.contextmanager
+    def _draining_on_signals(self, listener: Listener) -> Iterator[None]:
+        def drain(*_: object) -> None:
+            first = listener.deadline is None
+            listener.stop_within(self.receiver._limits.drain_seconds if first else 0)
+            if first:
+                with contextlib.suppress(OSError, RuntimeError):  # closed, or mid-write
+                    print("Finishing the calls in progress. Ctrl-C stops at once.", flush=True)
+
+        on_main = threading.current_thread() is threading.main_thread()
+        numbers = (signal.SIGINT, signal.SIGTERM) if on_main else ()
+        before = {number: signal.signal(number, drain) for number in numbers}
+        try:
+            yield
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler)
+
+    def _refuse_while_draining(self) -> None:
+        listener = self._listener
+        if listener is not None and listener.deadline is not None:
+            raise Refusal("The receiver is stopping.", code=ErrorCode.UNAVAILABLE, status=503)

@@ -1,0 +1,199 @@
+"""The one builder: a function and its overrides become schemas and the codecs that hold to them."""
+
+import hashlib
+import inspect
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple, TypedDict
+
+from agora import _json
+from agora._errors import AgoraError, ErrorCode, SchemaError
+from agora._json import BadValue, TooComplex
+from agora._schema.arguments import TypedArguments, WrittenArguments, optional_codec, slot_codec
+from agora._schema.raw import RawCodec, tidy
+from agora._schema.signature import MISSING, Signature, Slot
+from agora._schema.typed import TypedCodec
+from agora._schema.walk import Schema
+
+MAX_ID_LENGTH = 256
+
+
+class TaskOptions(TypedDict, total=False):
+    task_id: str | None
+    description: str | None
+    input_schema: Mapping[str, Any] | None
+    output_schema: Mapping[str, Any] | None
+
+
+class Overrides(NamedTuple):
+    description: str | None = None
+    input_schema: Mapping[str, Any] | None = None
+    output_schema: Mapping[str, Any] | None = None
+
+    def check(self) -> None:
+        if not isinstance(self.description, str | None):
+            raise SchemaError(f"description must be text, not {type(self.description).__name__}.")
+
+
+@dataclass(frozen=True)
+class Contract:
+    """A task's schemas, and the only way that its values cross the wire."""
+
+    task_id: str
+    #: The three fields as the user stated or wrote them; `input_schema` is the tidied form.
+    stated: Overrides
+    _arguments: TypedArguments | WrittenArguments
+    _result: TypedCodec | RawCodec
+    _result_type: TypedCodec | None = None
+
+    @property
+    def description(self) -> str:
+        return self.stated.description or ""
+
+    @property
+    def input_schema(self) -> Schema:
+        return self._arguments.schema
+
+    @property
+    def output_schema(self) -> Schema:
+        return self._result.schema
+
+    @cached_property
+    def fingerprint(self) -> str:
+        parts = [self.task_id, self.description, self.input_schema, self.output_schema]
+        return hashlib.sha256(_json.dumps(parts)).hexdigest()[:32]
+
+    def encode_arguments(self, arguments: Mapping[str, Any]) -> bytes:
+        try:
+            return self._arguments.encode(dict(arguments))
+        except BadValue as error:
+            raise self._invalid(ErrorCode.INVALID_INPUT, error) from None
+
+    def decode_arguments(self, data: Any) -> dict[str, Any]:
+        try:
+            if not isinstance(data, dict):
+                raise BadValue.at((), "the arguments must be a JSON object")
+            return self._arguments.decode(data)
+        except BadValue as error:
+            raise self._invalid(ErrorCode.INVALID_INPUT, error) from None
+
+    def encode_result(self, value: Any) -> bytes:
+        try:
+            return self._result.encode(value)
+        except BadValue as error:
+            raise self._invalid(ErrorCode.INVALID_OUTPUT, error) from None
+
+    def decode_result(self, data: Any) -> Any:
+        try:
+            value = self._result.decode(data)
+            return self._result_type.decode(value) if self._result_type else value
+        except BadValue as error:
+            raise self._invalid(ErrorCode.INVALID_OUTPUT, error) from None
+
+    def _invalid(self, code: ErrorCode, error: BadValue) -> AgoraError:
+        is_input = code is ErrorCode.INVALID_INPUT
+        return AgoraError(
+            f"Invalid {'arguments for' if is_input else 'result from'} {self.task_id}: {error}.",
+            code=ErrorCode.TOO_LARGE if is_input and isinstance(error, TooComplex) else code,
+            details=[{"path": list(path), "message": why} for path, why in error.problems],
+        )
+
+
+def check_task_id(task_id: object) -> str:
+    if not (
+        isinstance(task_id, str) and 0 < len(task_id) <= MAX_ID_LENGTH and task_id.isprintable()
+    ):
+        raise SchemaError(
+            f"A task id is 1 to {MAX_ID_LENGTH} printable characters, not {task_id!r}."
+        )
+    return task_id
+
+
+def open_slots(signature: Signature, overrides: Overrides) -> list[Slot]:
+    """The parameters and result that have no type from any source."""
+    slots = [] if overrides.input_schema is not None else list(signature.parameters)
+    if overrides.output_schema is None:
+        slots.append(signature.result)
+    for slot in slots:
+        if slot.fault:
+            raise SchemaError(f"{_label(slot)} of {signature.name}: {slot.fault}.")
+    return [slot for slot in slots if slot.type is MISSING]
+
+
+def _label(slot: Slot) -> str:
+    return "The result" if slot.name == "return" else f"Parameter {slot.name!r}"
+
+
+def check_signature(signature: Signature, overrides: Overrides) -> None:
+    """Refuse what no parser could mend."""
+    overrides.check()
+    if name := signature.variadic(inspect.Parameter.VAR_POSITIONAL):
+        if overrides.input_schema is None:
+            raise SchemaError(
+                f"{signature.name} takes *{name}, but arguments travel by name. "
+                f"Take a list instead, as in `{name}: list[int]`."
+            )
+    elif (name := signature.variadic(inspect.Parameter.VAR_KEYWORD)) and (
+        overrides.input_schema is None
+    ):
+        raise SchemaError(
+            f"{signature.name} takes **{name}, which names no fields. Pass input_schema=, "
+            f"or take a dict instead, as in `{name}: dict[str, str]`."
+        )
+
+
+def build_contract(
+    signature: Signature, overrides: Overrides, task_id: str | None = None
+) -> Contract:
+    check_signature(signature, overrides)
+    result = signature.result
+    for slot in open_slots(signature, overrides):
+        if slot is result and overrides.input_schema is not None:
+            result = replace(result, type=Any)
+            continue
+        example, override = (
+            ("`-> str`, or `-> None`", "output_schema")
+            if slot is result
+            else (f"`{slot.name}: str`", "input_schema")
+        )
+        raise SchemaError(
+            f"{_label(slot)} of {signature.name} has no type. Annotate it ({example}), give its "
+            f"type in the docstring, pass {override}=, or let a model fill it in with parser=."
+        )
+    try:
+        arguments = (
+            TypedArguments(signature)
+            if overrides.input_schema is None
+            else WrittenArguments(tidy(overrides.input_schema, "input_schema"), signature)
+        )
+        codec: TypedCodec | RawCodec
+        if overrides.output_schema is None:
+            codec, result_type = slot_codec(result, signature), None
+            if result.description:
+                codec.schema["description"] = result.description
+        else:
+            codec = RawCodec(tidy(overrides.output_schema, "output_schema"))
+            result_type = optional_codec(result, signature)
+    except BadValue as error:
+        raise SchemaError(f"A schema of {signature.name} is not usable: {error}.") from None
+    stated = Overrides(
+        signature.description if overrides.description is None else overrides.description,
+        arguments.schema if overrides.input_schema is None else overrides.input_schema,
+        codec.schema if overrides.output_schema is None else overrides.output_schema,
+    )
+    chosen_id = check_task_id(signature.name if task_id is None else task_id)
+    return Contract(chosen_id, stated, arguments, codec, result_type)
+
+
+def written_contract(task_id: str, fields: Overrides) -> Contract:
+    """The contract of a task that has schemas but no function."""
+    try:
+        return Contract(
+            check_task_id(task_id),
+            fields,
+            WrittenArguments(tidy(fields.input_schema or {}, "input_schema"), None),
+            RawCodec(tidy(fields.output_schema or {}, "output_schema")),
+        )
+    except BadValue as error:
+        raise SchemaError(f"A schema of {task_id} is not usable: {error}.") from None

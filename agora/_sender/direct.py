@@ -1,0 +1,92 @@
+"""The direct rung: the receiver has a task of the same name, and the schemas agree."""
+
+import difflib
+from dataclasses import dataclass
+from typing import Any
+
+from agora import _json
+from agora._errors import AgoraError, ErrorCode, printable
+from agora._json import BadValue
+from agora._schema.compat import Comparison, Renaming
+from agora._schema.contract import Contract
+from agora._schema.shapes import Shapes
+from agora._sender.catalog import Catalog, Published
+from agora._sender.peer import Link
+from agora._wire import envelope, typed_task
+
+_OFFERS_SHOWN = 20
+_PROBLEMS_SHOWN = 20
+
+
+def call_typed(link: Link, spelling: str, arguments: bytes) -> Any:
+    return typed_task.read_result(link.post(envelope.write_request(arguments, spelling)).body)
+
+
+@dataclass(frozen=True)
+class Direct:
+    spelling: str
+    outward: Renaming | None = None
+    inward: Renaming | None = None
+
+    def call(self, link: Link, arguments: bytes) -> Any:
+        if self.outward:
+            arguments = _json.dumps(self.outward.apply(_json.loads(arguments)))
+        result = call_typed(link, self.spelling, arguments)
+        return self.inward.apply(result) if self.inward else result
+
+
+def match(contract: Contract, catalog: Catalog) -> Direct | list[str]:
+    """The binding, or else every disagreement with the tasks of that name."""
+    named = catalog.named(contract.task_id)
+    ids = sorted({printable(task.id) for task in named})
+    if len(ids) > 1:
+        return [f"the id could mean any of {', '.join(ids)}; set task_id= to one of them"]
+    problems: list[str] = []
+    for task in named:
+        outcome = _compare(contract, task)
+        if isinstance(outcome, Direct):
+            return outcome
+        problems += outcome
+    return problems
+
+
+def _compare(contract: Contract, task: Published) -> Direct | list[str]:
+    ours = contract.input_schema, contract.output_schema
+    if ours == (task.offer.input_schema, task.offer.output_schema):
+        return Direct(task.spelling)
+    try:
+        theirs = task.input_schema, task.output_schema
+        outward, sent = Comparison(Shapes(ours[0]), Shapes(theirs[0]), arguments=True).compare(
+            ours[0], theirs[0], ""
+        )
+        inward, returned = Comparison(Shapes(theirs[1]), Shapes(ours[1]), arguments=False).compare(
+            theirs[1], ours[1], "result"
+        )
+    except (AgoraError, BadValue) as error:
+        return [str(error)]
+    return sent + returned or Direct(task.spelling, outward, inward)
+
+
+def no_match(task_id: str, target: str, catalog: Catalog, problems: list[str]) -> AgoraError:
+    lines = [f"{target} has no task that matches {printable(task_id)}."]
+    if problems:
+        lines += ["What disagrees:", *(f"  {line}" for line in problems[:_PROBLEMS_SHOWN])]
+    tasks = sorted(
+        catalog.tasks.values(),
+        key=lambda task: -difflib.SequenceMatcher(None, task_id, task.id[:256]).quick_ratio(),
+    )
+    if tasks:
+        lines += ["It offers:", *(f"  {task.signature()}" for task in tasks[:_OFFERS_SHOWN])]
+        if len(tasks) > _OFFERS_SHOWN:
+            lines.append(f"  and {len(tasks) - _OFFERS_SHOWN} more (see agora inspect)")
+    elif catalog.exists:
+        lines.append("It publishes no typed tasks.")
+    else:
+        lines.append("It has no /wellknown route: check that this is the receiver's base URL.")
+    if catalog.skipped:
+        lines += ["Documents that could not be read:", *(f"  {x}" for x in catalog.skipped[:5])]
+    return AgoraError(
+        "\n".join(lines),
+        code=ErrorCode.NO_MATCHING_TASK,
+        details={"offered": [task.id for task in tasks], "disagreements": problems},
+    )

@@ -1,0 +1,143 @@
+"""One target: what is known about it, and a call's requests to it."""
+
+import contextlib
+import random
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, TypeVar
+
+from agora import _json
+from agora._errors import AgoraError, ErrorCode, OutcomeUnknownError, Refusal
+from agora._limits import Limits
+from agora._sender.catalog import Catalog
+from agora._sender.transport import Transport
+from agora._wire import envelope
+from agora._wire.exchange import HttpReply, HttpRequest
+
+T = TypeVar("T")
+
+ATTEMPTS = 5
+FIRST_PAUSE_SECONDS = 0.1
+MAX_PAUSE_SECONDS = 30
+
+
+class Peer:
+    """Shared by every thread that calls this target."""
+
+    def __init__(self, transport: Transport, limits: Limits) -> None:
+        self.transport = transport
+        self.limits = limits
+        self.catalog: Catalog | None = None
+        self.discovered_at = 0.0
+        self.discovery = threading.Lock()
+        #: By task fingerprint.
+        self.bindings: dict[str, Any] = {}
+
+
+class Link:
+    """One call's way to a peer, with that call's credentials and deadline."""
+
+    def __init__(self, peer: Peer, headers: Mapping[str, str], timeout: float) -> None:
+        self.peer = peer
+        self.label = peer.transport.label
+        self._headers = headers
+        self.started = time.monotonic()
+        self.deadline = self.started + timeout
+
+    def post(self, message: bytes, path: str = "") -> envelope.Reply:
+        if len(message) > (limit := self.peer.limits.max_request_bytes):
+            raise Refusal(
+                f"The request is {len(message):,} bytes, over this sender's limit of {limit:,} "
+                "(Limits.max_request_bytes).",
+                code=ErrorCode.TOO_LARGE,
+            )
+        return self._exchange(
+            HttpRequest("POST", path, self._headers, message), envelope.read_reply
+        )
+
+    def catalog(self, newer_than: float = 0.0) -> Catalog:
+        """What the peer publishes. Threads that ask at once share one request."""
+        peer = self.peer
+        with self.holding(peer.discovery):
+            if peer.catalog is None or peer.discovered_at < newer_than:
+                peer.catalog = Catalog(self._discover())
+                peer.discovered_at = time.monotonic()
+                peer.bindings = {}
+            return peer.catalog
+
+    @contextlib.contextmanager
+    def holding(self, lock: threading.Lock) -> Iterator[None]:
+        if not lock.acquire(timeout=max(self.deadline - time.monotonic(), 0)):
+            raise self.timed_out()
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def timed_out(self) -> Refusal:
+        return Refusal(
+            f"The timeout passed before the call to {self.label} could be sent.",
+            code=ErrorCode.TIMED_OUT,
+            retryable=True,
+        )
+
+    def _discover(self) -> dict[str, Any] | None:
+        return self._exchange(HttpRequest("GET", "/wellknown", self._headers), _read_listing)
+
+    def _exchange(self, request: HttpRequest, read: Callable[[HttpReply, str], T]) -> T:
+        attempt = 0
+        while True:
+            reply = None
+            try:
+                reply = self.peer.transport.send(request, self.deadline)
+                return read(reply, self.label)
+            except AgoraError as raised:
+                error = _harmless(raised) if request.method == "GET" else raised
+            attempt += 1
+            pause = max(_backoff(attempt), _retry_after(reply))
+            if (
+                not (isinstance(error, Refusal) and error.retryable)
+                or attempt == ATTEMPTS
+                or pause > min(MAX_PAUSE_SECONDS, self.deadline - time.monotonic())
+            ):
+                raise error
+            time.sleep(pause)
+
+
+def _backoff(attempt: int) -> float:
+    return FIRST_PAUSE_SECONDS * 2.0 ** (attempt - 1) * random.uniform(0.75, 1.25)
+
+
+def _retry_after(reply: HttpReply | None) -> float:
+    text = reply.headers.get("retry-after", "").strip() if reply else ""
+    return float(text) if text.isascii() and text.isdigit() else 0
+
+
+def _harmless(error: AgoraError) -> AgoraError:
+    """Reading runs nothing, so its outcome is never in doubt."""
+    if not isinstance(error, OutcomeUnknownError):
+        return error
+    return Refusal(
+        error.message.removesuffix(" The task may have run."),
+        code=ErrorCode.TIMED_OUT if error.code == ErrorCode.TIMED_OUT else ErrorCode.UNAVAILABLE,
+        retryable=True,
+        status=error.status,
+    )
+
+
+def _read_listing(reply: HttpReply, peer: str) -> dict[str, Any] | None:
+    if reply.status in (404, 405, 501):
+        return None
+    if reply.status != 200:
+        raise envelope.http_error(reply, peer)
+    try:
+        listing = _json.loads(reply.body)
+    except _json.BadValue:
+        listing = None
+    if not isinstance(listing, dict):
+        raise AgoraError(
+            f"{peer}/wellknown is not a JSON object. Is this an Agora receiver's base URL?",
+            code=ErrorCode.INVALID_REPLY,
+        )
+    return listing

@@ -1,0 +1,165 @@
+"""The public face of the calling end."""
+
+import functools
+import os
+import threading
+from collections.abc import Callable, Mapping
+from typing import Any, ParamSpec, Self, TypeVar, Unpack, overload
+
+from agora import _json
+from agora._errors import AgoraError, ErrorCode, SchemaError
+from agora._limits import Limits, require_positive
+from agora._schema.contract import (
+    Contract,
+    Overrides,
+    TaskOptions,
+    build_contract,
+    written_contract,
+)
+from agora._schema.signature import read_signature
+from agora._schema.task_schema import TaskSchema
+from agora._sender import ladder
+from agora._sender.credentials import Credentials
+from agora._sender.peer import Link, Peer
+from agora._sender.stub import Options, RemoteTask
+from agora._sender.target import Target, bad_target, base_url
+from agora._sender.transport import HttpTransport, LocalTransport, Transport
+from agora._wire.exchange import Endpoint
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+MAX_TARGETS = 1024
+
+
+class Sender:
+    """Calls tasks on receivers. One sender serves any number of tasks, targets and threads.
+
+    Args:
+        token: `{target URL: bearer token}`, or one token for every target that you name.
+        headers: Sent with every request.
+        timeout: Seconds for a whole call, discovery and retries included.
+        ca_file: A PEM file of the certificate authorities to trust for HTTPS.
+        limits: The largest request and reply.
+    """
+
+    def __init__(
+        self,
+        *,
+        token: str | Mapping[str, str] | None = None,
+        headers: Mapping[str, str] | None = None,
+        timeout: float = 300,
+        ca_file: str | os.PathLike[str] | None = None,
+        limits: Limits | None = None,
+    ) -> None:
+        require_positive("timeout", timeout)
+        self._credentials = Credentials(token, headers)
+        self._timeout = timeout
+        self._ca_file = None if ca_file is None else os.fspath(ca_file)
+        self._limits = limits or Limits()
+        self._peers: dict[Target, Peer] = {}
+        self._lock = threading.Lock()
+
+    @overload
+    def task(
+        self, function: Callable[P, R], /, **options: Unpack[TaskOptions]
+    ) -> RemoteTask[P, R]: ...
+    @overload
+    def task(
+        self, /, **options: Unpack[TaskOptions]
+    ) -> Callable[[Callable[P, R]], RemoteTask[P, R]]: ...
+    def task(
+        self,
+        function: Callable[..., Any] | None = None,
+        /,
+        *,
+        task_id: str | None = None,
+        description: str | None = None,
+        input_schema: Mapping[str, Any] | None = None,
+        output_schema: Mapping[str, Any] | None = None,
+    ) -> Any:
+        """Turn a function's signature into a task that you can call on a receiver.
+
+        Each keyword replaces what the function's name, docstring or annotations say.
+        """
+
+        def define(function: Callable[P, R]) -> RemoteTask[P, R]:
+            signature = read_signature(function)
+            overrides = Overrides(description, input_schema, output_schema)
+            contract = build_contract(signature, overrides, task_id)
+            return RemoteTask(signature, contract, self._execute)
+
+        return define if function is None else define(function)
+
+    def execute_task(
+        self,
+        task_id: str,
+        task_schema: Mapping[str, Any],
+        task_data: Mapping[str, Any],
+        target: Target,
+        *,
+        timeout: float | None = None,
+        token: str | None = None,
+    ) -> Any:
+        """Call a task that has a schema but no function. Arguments and result are JSON data.
+
+        Args:
+            task_schema: A `TaskSchema`, or a dict of its fields.
+        """
+        if timeout is not None:
+            require_positive("timeout", timeout)
+        try:
+            text = (
+                task_schema._text
+                if isinstance(task_schema, TaskSchema)
+                else _json.dumps(task_schema)
+            )
+        except _json.BadValue as error:
+            raise SchemaError(f"task_schema {error}.") from None
+        if not isinstance(task_data, Mapping):
+            raise AgoraError(
+                f"task_data must be a dict of arguments, not {type(task_data).__name__}.",
+                code=ErrorCode.INVALID_INPUT,
+            )
+        return self._execute(_written(task_id, text), task_data, Options(target, timeout, token))
+
+    def close(self) -> None:
+        """Close the kept connections. A later call opens new ones."""
+        for peer in list(self._peers.values()):
+            peer.transport.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _execute(self, contract: Contract, arguments: Mapping[str, Any], options: Options) -> Any:
+        payload = contract.encode_arguments(arguments)
+        return contract.decode_result(ladder.call(self._link(options), contract, payload))
+
+    def _link(self, options: Options) -> Link:
+        target = options.target
+        if isinstance(target, str):
+            target = base_url(target)
+        elif not hasattr(target, "_respond"):
+            raise bad_target(f"The target is a {type(target).__name__}, not a URL or a Receiver.")
+        peer = self._peers.get(target) or self._add_peer(target)
+        headers = self._credentials.headers(peer.transport.label, options.token)
+        return Link(peer, headers, options.timeout or self._timeout)
+
+    def _add_peer(self, target: str | Endpoint) -> Peer:
+        transport: Transport = (
+            HttpTransport(target, self._ca_file, self._limits.max_reply_bytes)
+            if isinstance(target, str)
+            else LocalTransport(target)
+        )
+        with self._lock:
+            if len(self._peers) >= MAX_TARGETS:
+                del self._peers[next(iter(self._peers))]
+            return self._peers.setdefault(target, Peer(transport, self._limits))
+
+
+@functools.lru_cache(maxsize=4096)
+def _written(task_id: str, schema_text: bytes) -> Contract:
+    return written_contract(task_id, Overrides(**TaskSchema.from_json(schema_text)))

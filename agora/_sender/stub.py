@@ -1,0 +1,115 @@
+"""What `@sender.task` makes of a function."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar
+
+from agora import _threads
+from agora._errors import AgoraError, ErrorCode
+from agora._limits import require_positive
+from agora._schema.contract import Contract
+from agora._schema.signature import Signature
+from agora._schema.task_schema import TaskSchema
+from agora._sender.target import Target, bad_target
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class Options(NamedTuple):
+    """How to make a call, kept apart from the task's own arguments."""
+
+    target: Target
+    timeout: float | None = None
+    token: str | None = None
+
+
+Execute = Callable[[Contract, dict[str, Any], Options], Any]
+
+
+class RemoteTask(Generic[P, R]):
+    """A task that some receiver runs. The decorated function's body is never used."""
+
+    __name__: str
+
+    def __init__(self, signature: Signature, contract: Contract, execute: Execute) -> None:
+        functools.update_wrapper(self, signature.function, updated=())
+        self._contract = contract
+        self._execute = execute
+        self._is_async = signature.is_async
+        self._extras = signature.variadic(inspect.Parameter.VAR_KEYWORD)
+        self._python = signature.python.replace(
+            parameters=[
+                p
+                for p in signature.python.parameters.values()
+                if p.name != signature.context and p.kind is not p.VAR_POSITIONAL
+            ]
+        )
+
+    @property
+    def schema(self) -> TaskSchema:
+        return TaskSchema._trusted(*self._contract.stated)
+
+    def at(
+        self, target: Target, *, timeout: float | None = None, token: str | None = None
+    ) -> "BoundTask[P, R]":
+        """This task at one target, as a function whose arguments a type checker can check.
+
+        Args:
+            target: A URL, or a `Receiver` in this process.
+            timeout: Seconds for each call, in place of the sender's.
+            token: A bearer token for this target alone, in place of the sender's.
+        """
+        if timeout is not None:
+            require_positive("timeout", timeout)
+        return BoundTask(self, Options(target, timeout, token))
+
+    def __call__(self, /, *args: Any, target: Target | None = None, **kwargs: Any) -> R:
+        name = self._contract.task_id
+        if "target" in self._python.parameters:
+            raise bad_target(f"{name} has its own parameter 'target': call {name}.at(url)(...).")
+        if target is None:
+            raise bad_target(
+                f"Say where {name} runs: pass target=url, or call {name}.at(url)(...)."
+            )
+        return self._call(args, kwargs, Options(target))
+
+    def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any], options: Options) -> R:
+        result: Any = (self._call_async if self._is_async else self._call_now)(
+            args, kwargs, options
+        )
+        return result  # type: ignore[no-any-return]
+
+    async def _call_async(self, *call: Any) -> Any:
+        return await _threads.in_thread(lambda: self._call_now(*call))
+
+    def _call_now(self, args: tuple[Any, ...], kwargs: dict[str, Any], options: Options) -> Any:
+        try:
+            # A missing argument is left for the schema to name.
+            arguments = self._python.bind_partial(*args, **kwargs).arguments
+        except TypeError as error:
+            raise AgoraError(
+                f"Invalid arguments for {self._contract.task_id}: {error}.",
+                code=ErrorCode.INVALID_INPUT,
+            ) from None
+        if self._extras:
+            arguments.update(arguments.pop(self._extras, {}))
+        return self._execute(self._contract, arguments, options)
+
+    def __repr__(self) -> str:
+        return f"<agora task {self._contract.task_id}{self._python}>"
+
+
+class BoundTask(Generic[P, R]):
+    """A task together with its target."""
+
+    __name__: str
+
+    def __init__(self, task: RemoteTask[P, R], options: Options) -> None:
+        self.__wrapped__ = task
+        self.__name__ = task._contract.task_id
+        self._options = options
+
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        return self.__wrapped__._call(args, kwargs, self._options)

@@ -1,0 +1,49 @@
+"""A target as the user typed it, and as one spelling."""
+
+import functools
+from urllib.parse import quote, urlsplit
+
+from agora._errors import AgoraError, ErrorCode, printable
+from agora._wire.exchange import Endpoint
+
+Target = str | Endpoint
+
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+
+
+def bad_target(why: str) -> AgoraError:
+    return AgoraError(
+        f"{why} A target looks like http://localhost:5000 or https://example.com/agora.",
+        code=ErrorCode.INVALID_TARGET,
+    )
+
+
+@functools.lru_cache(maxsize=1024)
+def base_url(typed: str) -> str:
+    text = typed.strip()
+    try:
+        parts = urlsplit(text if "://" in text else f"//{text}")
+        host, port = (parts.hostname or "").encode("idna").decode(), parts.port
+    except ValueError:
+        raise bad_target(f"{printable(text.rpartition('@')[2])!r} is not a URL.") from None
+    if parts.username is not None:
+        raise bad_target("The target holds a user name; pass token= or headers= instead.")
+    if parts.query or parts.fragment:
+        raise bad_target("The target has a query or a fragment, which a base URL cannot have.")
+    if not host or " " in host or not text.isprintable():
+        raise bad_target(f"{printable(text)!r} is not a URL.")
+    # Guessing http for another machine could send a token in the clear.
+    if not parts.scheme and not (host in ("localhost", "::1") or _is_loopback_v4(host)):
+        raise bad_target(f"{text!r} has no scheme: write https://{text} or http://{text}.")
+    scheme = parts.scheme or "http"
+    if scheme not in _DEFAULT_PORTS:
+        raise bad_target(f"{text!r} is not an http or https URL.")
+    authority = f"[{host}]" if ":" in host else host
+    if port not in (None, _DEFAULT_PORTS[scheme]):
+        authority += f":{port}"
+    path = quote(parts.path, safe="/%:@!$&'()*+,;=").rstrip("/")
+    return f"{scheme}://{authority}{path}"
+
+
+def _is_loopback_v4(host: str) -> bool:
+    return host.startswith("127.") and host.replace(".", "").isdigit()

@@ -1,0 +1,130 @@
+"""Carrying one request to a receiver, and knowing whether it left."""
+
+import contextlib
+import http.client
+import ssl
+import zlib
+from typing import Any, Protocol
+
+from agora._errors import AgoraError, ErrorCode, OutcomeUnknownError, Refusal, printable
+from agora._sender.connections import Connection, Pool
+from agora._wire.exchange import Endpoint, Headers, HttpReply, HttpRequest
+
+_BROKEN = (OSError, http.client.HTTPException, ValueError, zlib.error)
+_CHUNK = 1024 * 1024
+
+
+class Transport(Protocol):
+    label: str
+
+    def send(self, request: HttpRequest, deadline: float) -> HttpReply: ...
+    def close(self) -> None: ...
+
+
+class LocalTransport:
+    """The task runs on the caller's thread, so no deadline can interrupt it."""
+
+    def __init__(self, receiver: Endpoint) -> None:
+        self._receiver = receiver
+        self.label = f"local:{receiver.name}"
+
+    def send(self, request: HttpRequest, deadline: float) -> HttpReply:
+        return self._receiver._respond(request._replace(headers=Headers(request.headers)))
+
+    def close(self) -> None:
+        pass
+
+
+class HttpTransport:
+    """Connecting, sending and reading are separate steps here, because whether a call may be
+    retried depends on which of them failed. General HTTP clients blur that line."""
+
+    def __init__(self, url: str, ca_file: str | None, max_reply_bytes: int) -> None:
+        self.label = url
+        self._pool = Pool(url, ca_file)
+        self._max_reply_bytes = max_reply_bytes
+        self._headers = {
+            "User-Agent": "agora-tasks",
+            "Accept": "application/json",
+            "Accept-Encoding": "identity",
+            **self._pool.headers,
+        }
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def send(self, request: HttpRequest, deadline: float) -> HttpReply:
+        try:
+            connection = self._pool.take(deadline)
+        except ssl.SSLError as error:
+            raise Refusal(
+                f"TLS with {self.label} failed: {error}. For a private CA, pass ca_file=.",
+                code=ErrorCode.TLS_FAILED,
+            ) from None
+        except _BROKEN as error:
+            raise self._not_sent(error) from None
+        try:
+            connection.arm()
+            connection.sock.sendall(self._head(request) + request.body)
+        except _BROKEN as error:
+            # The receiver never had the whole request. It may have said why before it hung up.
+            with contextlib.suppress(*_BROKEN):
+                return self._read(connection, keep=False)
+            raise self._not_sent(error) from None
+        try:
+            return self._read(connection, keep=True)
+        except TimeoutError:
+            raise OutcomeUnknownError(
+                f"{self.label} did not answer within the timeout. The task may have run.",
+                code=ErrorCode.TIMED_OUT,
+            ) from None
+        except _BROKEN as error:
+            raise OutcomeUnknownError(
+                f"The connection to {self.label} broke before its answer came "
+                f"({printable(error, 100)}). The task may have run."
+            ) from None
+
+    def _not_sent(self, error: Exception) -> Refusal:
+        return Refusal(
+            f"Cannot reach {self.label} ({printable(error) or 'timed out'}). Is the receiver up?",
+            code=ErrorCode.UNAVAILABLE,
+            retryable=True,
+        )
+
+    def _head(self, request: HttpRequest) -> bytes:
+        headers = {**self._headers, **request.headers}
+        if request.body:
+            headers["Content-Type"] = "application/json"
+            headers["Content-Length"] = str(len(request.body))
+        lines = "".join([f"{name}: {value}\r\n" for name, value in headers.items()])
+        path = self._pool.prefix + request.path or "/"
+        return f"{request.method} {path} HTTP/1.1\r\n{lines}\r\n".encode("latin-1")
+
+    def _read(self, connection: Connection, *, keep: bool) -> HttpReply:
+        source: Any = connection
+        response = http.client.HTTPResponse(source)
+        response.begin()
+        headers = {name.lower(): value for name, value in response.headers.raw_items()}
+        limit, body = self._max_reply_bytes, bytearray()
+        if (response.length or 0) > limit:
+            raise self._too_large()
+        while chunk := response.read(_CHUNK):
+            body += chunk
+            if len(body) > limit:
+                raise self._too_large()
+        if response.length:
+            raise http.client.IncompleteRead(b"", response.length)
+        if keep and not response.will_close:
+            self._pool.give_back(connection)
+        if headers.get("content-encoding") in ("gzip", "deflate"):  # though we did not ask
+            body = bytearray(zlib.decompressobj(wbits=47).decompress(body, limit + 1))
+            if len(body) > limit:
+                raise self._too_large()
+        return HttpReply(response.status, bytes(body), headers)
+
+    def _too_large(self) -> AgoraError:
+        return AgoraError(
+            f"The reply from {self.label} is over this sender's limit of "
+            f"{self._max_reply_bytes:,} bytes (Limits.max_reply_bytes).",
+            code=ErrorCode.TOO_LARGE,
+        )

@@ -1,0 +1,1 @@
+"""Envelopes, documents, hashes and dialects. Nothing here does I/O."""

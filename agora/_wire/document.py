@@ -1,0 +1,84 @@
+"""Protocol documents: metadata, a separator, then prose."""
+
+import re
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from agora._errors import AgoraError, ErrorCode
+from agora._json import BadValue
+from agora._limits import MIB
+from agora._wire.hashes import hash_of
+from agora._wire.metadata import read_yaml, write_value
+
+MAX_DOCUMENT_BYTES = MIB
+
+_OPENING = re.compile(r"\ufeff?\s*---[ \t]*(#[^\r\n]*)?\r?\n")
+_SEPARATOR = re.compile(r"^---[ \t]*\r?$", re.MULTILINE)
+
+
+class Offer(NamedTuple):
+    """A typed task as a peer published it. Its schemas have not been checked."""
+
+    id: str
+    input_schema: Any
+    output_schema: Any
+
+
+@dataclass(frozen=True)
+class Document:
+    text: str
+    hash: str
+    metadata: dict[str, Any]
+    #: The number of values in the metadata.
+    size: int
+
+    @property
+    def name(self) -> str:
+        return str(self.metadata.get("name") or "")
+
+    @property
+    def description(self) -> str:
+        return str(self.metadata.get("description") or "")
+
+    @property
+    def multiround(self) -> bool:
+        return str(self.metadata.get("multiround")).lower() in ("true", "yes", "on")
+
+    @property
+    def task(self) -> Offer | None:
+        task = self.metadata.get("task")
+        if not (isinstance(task, dict) and isinstance(task.get("id"), str)):
+            return None
+        return Offer(task["id"], task.get("input_schema", {}), task.get("output_schema", {}))
+
+
+def read_document(text: str) -> Document:
+    """Read either form: metadata before one `---`, or between two."""
+    try:
+        if len(text.encode()) > MAX_DOCUMENT_BYTES:
+            raise BadValue.at((), f"it is over {MAX_DOCUMENT_BYTES:,} bytes")
+        start = opening.end() if (opening := _OPENING.match(text)) else 0
+        separator = _SEPARATOR.search(text, start)
+        if separator is None:
+            raise BadValue.at((), "no line `---` ends its metadata")
+        metadata, size = read_yaml(text[start : separator.start()])
+        if not isinstance(metadata, dict):
+            raise BadValue.at((), "its metadata must have the keys name, description, multiround")
+    except (BadValue, UnicodeError) as error:
+        raise AgoraError(
+            f"Not a protocol document: {error}.", code=ErrorCode.INVALID_DOCUMENT
+        ) from None
+    return Document(text, hash_of(text), metadata, size)
+
+
+def write_document(name: str, description: str, prose: str, task: Offer | None = None) -> str:
+    """The opening line is YAML's own start marker, yet is not a bare `---`: both dialects agree."""
+    lines = [
+        "--- # agora",
+        f"name: {write_value(name)}",
+        f"description: {write_value(description)}",
+        "multiround: false",
+    ]
+    if task is not None:
+        lines += ["task:", *(f"  {k}: {write_value(v)}" for k, v in task._asdict().items())]
+    return "\n".join([*lines, "---", prose])

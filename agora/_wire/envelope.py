@@ -1,0 +1,181 @@
+"""The JSON envelopes of requests and replies.
+
+Writers take a body that is already JSON, so a large value is never parsed just to be wrapped.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from agora import _json
+from agora._errors import AgoraError, ErrorCode, OutcomeUnknownError, Refusal, TaskError, printable
+from agora._json import BadValue, TooComplex
+from agora._wire.exchange import HttpReply
+from agora._wire.hashes import canonical
+
+UNSUPPORTED = "Unsupported protocol"
+EXPIRED = "Conversation expired"
+
+_STATUS_CODES = {
+    400: ErrorCode.INVALID_REQUEST,
+    401: ErrorCode.UNAUTHORIZED,
+    403: ErrorCode.FORBIDDEN,
+    404: ErrorCode.NOT_FOUND,
+    413: ErrorCode.TOO_LARGE,
+    429: ErrorCode.OVERLOADED,
+}
+_ADMISSION = (ErrorCode.OVERLOADED, ErrorCode.UNAVAILABLE)
+_NOTHING_RAN = (ErrorCode.UNSUPPORTED_PROTOCOL, ErrorCode.NO_MODEL, ErrorCode.CONVERSATION_EXPIRED)
+
+
+class Request(NamedTuple):
+    body: str | dict[str, Any]
+    protocol_hash: str | None = None
+    sources: Sequence[str] = ()
+    multiround: bool = False
+
+
+class Reply(NamedTuple):
+    body: Any
+    conversation_id: str | None = None
+
+
+class LegacyRefusal(Refusal):
+    """A refusal in the dialect of agora-protocol 0.2.0, which may just not read our spelling."""
+
+
+def malformed(message: str) -> Refusal:
+    return Refusal(message, code=ErrorCode.INVALID_REQUEST, status=400)
+
+
+def unsupported(why: str | None = None) -> Refusal:
+    return Refusal(UNSUPPORTED, code=ErrorCode.UNSUPPORTED_PROTOCOL, status=200, details=why)
+
+
+def read_request(raw: bytes) -> Request:
+    try:
+        data = _json.loads(raw)
+    except TooComplex as error:
+        raise Refusal(f"Too large: {error}.", code=ErrorCode.TOO_LARGE, status=400) from None
+    except BadValue as error:
+        raise malformed(f"The request is {error}.") from None
+    if not isinstance(data, dict):
+        raise malformed("The request must be a JSON object.")
+    body, digest = data.get("body"), data.get("protocolHash")
+    sources, multiround = data.get("protocolSources"), data.get("multiround")
+    if not isinstance(body, str | dict):
+        raise malformed("'body' is required, and must be a string or an object.")
+    if not isinstance(digest, str | None):
+        raise malformed("'protocolHash' must be a string or null.")
+    if sources is not None and not (
+        isinstance(sources, list) and all(isinstance(source, str) for source in sources)
+    ):
+        raise malformed("'protocolSources' must be a list of strings.")
+    if not isinstance(multiround, bool | None):
+        raise malformed("'multiround' must be true or false.")
+    return Request(
+        body, None if digest is None else canonical(digest), sources or (), bool(multiround)
+    )
+
+
+def write_request(
+    body: bytes, digest: str | None, sources: Sequence[str] = (), multiround: bool = False
+) -> bytes:
+    return b'{"protocolHash":%b,"protocolSources":%b,%b"body":%b}' % (
+        _json.dumps(digest),
+        _json.dumps(sources),
+        b'"multiround":true,' if multiround else b"",
+        body,
+    )
+
+
+def success(body: bytes, **fields: Any) -> HttpReply:
+    extra = _json.dumps(fields)[1:-1] + b"," if fields else b""
+    return HttpReply(200, b'{"status":"success",%b"body":%b}' % (extra, body))
+
+
+def failure(error: AgoraError) -> HttpReply:
+    status = error.status or 200
+    fields = {"status": "failure", "error": error.message, "code": error.code}
+    if error.details is not None:
+        fields["details"] = error.details
+    headers = {"www-authenticate": "Bearer"} if status == 401 else {}
+    return HttpReply(status, _json.dumps(fields), headers)
+
+
+def read_reply(reply: HttpReply, peer: str) -> Reply:
+    """Raises `Refusal` only if the reply proves that nothing ran."""
+    if reply.status != 200:
+        raise http_error(reply, peer)
+    try:
+        data = _json.loads(reply.body)
+    except BadValue as error:
+        raise _unreadable(peer, str(error)) from None
+    fields = data if isinstance(data, dict) else {}
+    if fields.get("status") == "success" and "body" in fields:
+        conversation = fields.get("conversationId")
+        return Reply(fields["body"], conversation if isinstance(conversation, str) else None)
+    if fields.get("status") == "failure":
+        raise _failure(fields, peer)
+    if fields.get("status") == "error":
+        raise _legacy_failure(printable(fields.get("message")), peer)
+    raise _unreadable(peer, "not an Agora envelope")
+
+
+def _unreadable(peer: str, why: str) -> AgoraError:
+    return OutcomeUnknownError(
+        f"The reply from {peer} is {why}. The task may have run.", code=ErrorCode.INVALID_REPLY
+    )
+
+
+def read_code(code: Any) -> str | None:
+    return printable(code, 100) if isinstance(code, str) and code else None
+
+
+def _failure(fields: dict[str, Any], peer: str) -> AgoraError:
+    text, details = printable(fields.get("error")), fields.get("details")
+    known = {UNSUPPORTED: ErrorCode.UNSUPPORTED_PROTOCOL, EXPIRED: ErrorCode.CONVERSATION_EXPIRED}
+    code = known.get(text) or read_code(fields.get("code"))
+    if isinstance(details, str):
+        text += f" ({printable(details)})"
+    kind = Refusal if code in _NOTHING_RAN else TaskError
+    return kind(f"{peer} answered: {text}", code=code, details=details)
+
+
+def _legacy_failure(text: str, peer: str) -> AgoraError:
+    message = f"{peer} answered: {text}"
+    if text == "Failed to download protocol":
+        return LegacyRefusal(message, code=ErrorCode.UNSUPPORTED_PROTOCOL)
+    if text.endswith(" is not suitable for execution"):
+        return Refusal(message, code=ErrorCode.UNSUPPORTED_PROTOCOL)
+    if text == "Conversation not found.":
+        return Refusal(message, code=ErrorCode.CONVERSATION_EXPIRED)
+    return TaskError(message)
+
+
+def http_error(reply: HttpReply, peer: str) -> AgoraError:
+    status = reply.status
+    try:
+        fields = _json.loads(reply.body)
+    except BadValue:
+        fields = None
+    ours = isinstance(fields, dict) and fields.get("status") == "failure"
+    code = read_code(fields.get("code")) if ours else None
+    said = f": {printable(fields.get('error'))}" if ours else "."
+    if 300 <= status < 400:
+        where = printable(reply.headers.get("location", "another address"))
+        return AgoraError(
+            f"{peer} redirects to {where} (HTTP {status}). Redirects are not followed: "
+            "if you trust that address, make it the target.",
+            code=ErrorCode.INVALID_TARGET,
+            status=status,
+        )
+    message = f"{peer} answered HTTP {status}{said}"
+    # A proxy may send 503 after the receiver got the request; only our own 503 proves otherwise.
+    if 400 <= status < 500 or (status == 503 and code in _ADMISSION):
+        return Refusal(
+            message,
+            code=code or _STATUS_CODES.get(status, ErrorCode.INVALID_REQUEST),
+            status=status,
+            retryable=status in (429, 503),
+        )
+    return OutcomeUnknownError(f"{message} The task may have run.", status=status)

@@ -1,0 +1,120 @@
+"""A document's YAML, read as JSON data within fixed bounds, and written so that it is also JSON."""
+
+import json
+import math
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import yaml
+
+from agora._errors import printable
+from agora._json import BadValue
+
+MAX_DEPTH = 64
+MAX_VALUES = 200_000
+
+_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_WORDS = {
+    **dict.fromkeys(("", "~", "null", "Null", "NULL")),
+    **dict.fromkeys(("true", "True", "TRUE"), True),
+    **dict.fromkeys(("false", "False", "FALSE"), False),
+}
+_INTEGER = re.compile(r"[-+]?[0-9]{1,400}").fullmatch
+_NUMBER = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?").fullmatch
+_NOT_PLAIN = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]|(?<=-)-(?=-)")
+
+
+def write_value(value: Any) -> str:
+    """One line that JSON, YAML 1.1 and YAML 1.2 all read alike, and that never holds `---`."""
+    if isinstance(value, dict):
+        pairs = (f"{write_value(key)}: {write_value(item)}" for key, item in value.items())
+        return "{" + ", ".join(pairs) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(write_value, value)) + "]"
+    text = json.dumps(value, ensure_ascii=False)
+    if isinstance(value, float) and "." not in text:  # YAML 1.1 reads 1e-07 as text
+        return text.replace("e", ".0e")
+    return _NOT_PLAIN.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def read_yaml(text: str) -> tuple[Any, int]:
+    """The data, by YAML 1.2's core rules and without tags, and its size with aliases expanded."""
+    try:
+        reader = _Reader(yaml.parse(text, _Loader))
+        return reader.document(), reader.size
+    except (yaml.YAMLError, ValueError) as error:
+        why = " ".join(str(error).split())
+        raise BadValue.at((), f"its metadata is not YAML ({printable(why, 300)})") from None
+
+
+class _Reader:
+    def __init__(self, events: Iterator[Any]) -> None:
+        self._events = events
+        self._anchors: dict[str, tuple[Any, int, int]] = {}
+        self.size = 0
+        self._deepest = 0
+
+    def document(self) -> Any:
+        for event in self._events:
+            if isinstance(event, yaml.NodeEvent):
+                return self._value(event, 0)
+        return None
+
+    def _count(self, size: int, depth: int) -> None:
+        self.size += size
+        self._deepest = max(self._deepest, depth)
+        if self.size > MAX_VALUES or depth > MAX_DEPTH:
+            raise BadValue.at(
+                (), f"its metadata is over {MAX_VALUES:,} values or {MAX_DEPTH} levels deep"
+            )
+
+    def _value(self, event: Any, depth: int) -> Any:
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self._anchors:
+                raise BadValue.at((), "its metadata has an alias to itself, or to nothing")
+            value, size, height = self._anchors[event.anchor]
+            self._count(size, depth + height)
+            return value
+        before, outer = self.size, self._deepest
+        self._deepest = depth
+        if isinstance(event, yaml.ScalarEvent):
+            self._count(1 + len(event.value) // 32, depth)
+            value = _scalar(event)
+        else:
+            self._count(1, depth)
+            value = self._collection(event, depth)
+        if event.anchor:
+            self._anchors[event.anchor] = (value, self.size - before, self._deepest - depth)
+        self._deepest = max(outer, self._deepest)
+        return value
+
+    def _collection(self, start: Any, depth: int) -> Any:
+        is_map = isinstance(start, yaml.MappingStartEvent)
+        items: list[Any] = []
+        for event in self._events:
+            if isinstance(event, yaml.CollectionEndEvent):
+                break
+            value = self._value(event, depth + 1)
+            if is_map and len(items) % 2 == 0:
+                value = getattr(event, "value", value)  # a key is text, even `1` or `null`
+                if not isinstance(value, str):
+                    raise BadValue.at((), "its metadata has a key that is not text")
+            items.append(value)
+        if not is_map:
+            return items
+        mapping = dict(zip(items[::2], items[1::2], strict=False))
+        if isinstance(mapping.get("<<"), dict) and not start.flow_style:
+            return {**mapping.pop("<<"), **mapping}
+        return mapping
+
+
+def _scalar(event: Any) -> Any:
+    text = event.value
+    if event.style or event.tag == "tag:yaml.org,2002:str":
+        return text
+    if text in _WORDS:
+        return _WORDS[text]
+    if _INTEGER(text):
+        return int(text)
+    return float(text) if _NUMBER(text) and math.isfinite(float(text)) else text

@@ -1,0 +1,35 @@
+"""Sources: a document's text, given plainly or as a `data:` URI."""
+
+import base64
+from collections.abc import Iterator, Sequence
+from urllib.parse import quote, unquote_to_bytes
+
+from agora._wire.hashes import hash_of
+
+MAX_SOURCES = 64
+
+
+def as_data_uri(text: str) -> str:
+    return "data:text/plain;charset=utf-8," + quote(text)
+
+
+def text_from(sources: Sequence[str], digest: str) -> str | None:
+    """The text with that hash, if the sources carry it. No URL is fetched."""
+    return next((text for text in _readings(sources) if hash_of(text) == digest), None)
+
+
+def _readings(sources: Sequence[str]) -> Iterator[str]:
+    for source in sources[:MAX_SOURCES]:
+        yield source
+        if source.startswith("data:") and len(source) < 4 * 1024 * 1024:
+            header, _, payload = source.partition(",")
+            try:
+                content = unquote_to_bytes(payload)
+                yield (
+                    base64.b64decode(content) if header.endswith(";base64") else content
+                ).decode()
+            except ValueError:
+                continue
+    if len(sources) > 1:  # the standard's own example splits one document over a list
+        yield "".join(sources)
+        yield "\n".join(sources)

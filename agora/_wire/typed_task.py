@@ -1,0 +1,56 @@
+"""Typed tasks on the wire: their document, and the bodies of their replies."""
+
+from typing import Any
+
+from agora import _json
+from agora._errors import AgoraError, ErrorCode, OutcomeUnknownError, TaskError, printable
+from agora._json import BadValue
+from agora._wire.document import Offer, write_document
+from agora._wire.envelope import read_code
+
+# Changing a byte of this text changes the hash of every task.
+_PROSE = """\
+Send one request. Its body is a JSON object of arguments that fits `task.input_schema` above.
+
+The reply's body is `{"result": VALUE}`, where VALUE fits `task.output_schema`. If the call fails,
+it is `{"error": {"code": TEXT, "message": TEXT, "details": ANY}}` instead.
+
+A body sent as a string that holds the JSON is answered as a string that holds the JSON.
+"""
+_MAX_MESSAGE = 10_000
+_NOT_THE_TASKS_OWN = (ErrorCode.INVALID_INPUT, ErrorCode.INVALID_OUTPUT, ErrorCode.TOO_LARGE)
+
+
+def task_document(description: str, task: Offer) -> str:
+    return write_document(task.id, description, _PROSE, task)
+
+
+def result_body(result: bytes) -> bytes:
+    return b'{"result":%b}' % result
+
+
+def error_body(error: AgoraError) -> bytes:
+    fields = {"code": str(error.code), "message": error.message, "details": error.details}
+    return _json.dumps({"error": fields})
+
+
+def read_result(body: Any) -> Any:
+    """The value in a reply's body. Raises the error that it holds instead."""
+    try:
+        data = _json.loads(body) if isinstance(body, str) else body
+    except BadValue:
+        data = None
+    if isinstance(data, dict) and isinstance(error := data.get("error"), dict):
+        code = read_code(error.get("code"))
+        lines = str(error.get("message", "The task failed."))[:_MAX_MESSAGE].split("\n")
+        raise (AgoraError if code in _NOT_THE_TASKS_OWN else TaskError)(
+            "\n".join(printable(line, _MAX_MESSAGE) for line in lines),
+            code=code,
+            details=error.get("details"),
+        )
+    if isinstance(data, dict) and "result" in data:
+        return data["result"]
+    raise OutcomeUnknownError(
+        "The reply has neither a result nor an error. The task may have run.",
+        code=ErrorCode.INVALID_REPLY,
+    )
