@@ -7,12 +7,12 @@ import select
 import socket
 import threading
 import time
-from typing import Any
+from typing import Any, cast
 
 from waitress import wasyncore
 from waitress.channel import HTTPChannel
 from waitress.server import create_server
-from waitress.task import ErrorTask, ThreadedTaskDispatcher
+from waitress.task import ErrorTask, ThreadedTaskDispatcher, WSGITask
 
 from agora._errors import AgoraError, ErrorCode, Refusal
 from agora._limits import Limits
@@ -63,8 +63,30 @@ class _JsonErrorTask(ErrorTask):
         self.write(body)
 
 
+class _Task(WSGITask):
+    """Sends the headers with the first of the body, so that the caller wakes once."""
+
+    def write(self, data: bytes) -> None:
+        channel: Any = self.channel
+        channel.hold_next = bool(data) and not self.wrote_header
+        super().write(data)
+        if channel.held:
+            channel.write_soon(b"")
+
+
 class _Channel(HTTPChannel):
+    task_class = _Task
     error_task_class = _JsonErrorTask
+    hold_next = False
+    held = b""
+
+    def write_soon(self, data: Any) -> int:
+        if self.hold_next:
+            self.hold_next, self.held = False, data
+            return len(data)
+        if self.held:
+            data, self.held = self.held + data, b""
+        return super().write_soon(data)
 
     def writable(self) -> bool:
         # While a worker is sending, waitress's loop would spin and keep the GIL from it.
@@ -114,7 +136,7 @@ class Listener:
             recv_bytes=128 * 1024,
             clear_untrusted_proxy_headers=False,  # the user's ProxyFix decides what to trust
         )
-        self._server: Any = server
+        self._server = cast(Any, server)
         self._server.channel_class = _Channel
         #: When to stop waiting for calls in progress; None until asked to stop.
         self.deadline: float | None = None

@@ -97,7 +97,9 @@ def has_own_format(node: Node) -> bool:
 
 def _tighten(node: Node) -> Node:
     kind = node.get("type")
-    if kind in ("int", "float", "bool", "complex", "lax-or-strict"):
+    if kind == "float":  # 1e999 is valid JSON, and parses as infinity
+        return {**node, "strict": True, "allow_inf_nan": False}
+    if kind in ("int", "bool", "complex", "lax-or-strict"):
         return {**node, "strict": True}
     if kind in ("list", "tuple", "dict"):
         # Otherwise a long wrong list costs an error object for every item.

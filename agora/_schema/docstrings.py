@@ -19,12 +19,20 @@ _GOOGLE_TITLES = re.compile(
     re.MULTILINE,
 )
 _PLAIN_WORDS = {
-    "string": str, "integer": int, "number": float, "boolean": bool, "dictionary": dict,
-    "array": list, "any": Any, "Decimal": decimal.Decimal, "UUID": uuid.UUID,
+    "string": str,
+    "integer": int,
+    "number": float,
+    "boolean": bool,
+    "dictionary": dict,
+    "array": list,
+    "any": Any,
+    "Decimal": decimal.Decimal,
+    "UUID": uuid.UUID,
     **{name: getattr(datetime, name) for name in ("date", "datetime", "time", "timedelta")},
     **{name: getattr(typing, name) for name in typing.__all__},
     **{kind.__name__: kind for kind in (str, int, float, bool, bytes, list, dict, set, tuple)},
-    "frozenset": frozenset, "object": Any,
+    "frozenset": frozenset,
+    "object": Any,
 }
 _TYPE_SYNTAX = (
     *(ast.Expression, ast.Name, ast.Attribute, ast.Subscript, ast.Tuple, ast.Constant),

@@ -142,17 +142,18 @@ def _namespace(function: Any) -> dict[str, Any]:
 
 def _slot(name: str, annotation: Any, entry: Entry, names: dict[str, Any], default: Any) -> Slot:
     found, fault = MISSING, ""
+    if entry.type_text:
+        try:
+            found = read_type(entry.type_text, names)
+        except ValueError:  # words before a colon, which only looked like a type
+            if name == "return":
+                entry = Entry(f"{entry.type_text}: {entry.description}".strip(": "))
     if annotation is not MISSING:
         try:
             holder = types.SimpleNamespace(__annotations__={name: annotation})
             found = typing.get_type_hints(holder, names, include_extras=True)[name]
         except Exception as error:  # evaluating an annotation runs the user's code
-            fault = f"its type {annotation!r} cannot be resolved ({error})"
-    elif entry.type_text:
-        try:
-            found = read_type(entry.type_text, names)
-        except ValueError:
-            entry = Entry(f"{entry.type_text}: {entry.description}".strip(": "))
+            found, fault = MISSING, f"its type {annotation!r} cannot be resolved ({error})"
     if typing.get_origin(found) in (collections.abc.Awaitable, collections.abc.Coroutine):
         found = typing.get_args(found)[-1]
     return Slot(name, found, entry.description, default, fault)

@@ -1,5 +1,6 @@
 """Values of a Python type, to and from JSON."""
 
+import contextlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,6 +15,11 @@ from agora._schema.emit import emit
 
 MAX_PROBLEMS = 10
 _MAX_ERRORS_READ = 1000
+# Kinds for which pydantic reads parsed JSON exactly as it reads JSON text.
+_PLAIN = (
+    *("model", "model-fields", "model-field", "typed-dict", "typed-dict-field", "definitions"),
+    *("definition-ref", "default", "nullable", "list", "str", "int", "float", "bool", "literal"),
+)
 
 
 class TypedCodec:
@@ -30,6 +36,7 @@ class TypedCodec:
             part.get("validation_alias") == part.get("serialization_alias") for part in parts
         )
         self._has_any = any(_is_open(part) for part in parts)
+        self._is_plain = not self._has_any and all(map(_is_plain, parts))
         self._adapter = adapter
         self._validator = make_validator(core)
         self._serializer = make_serializer(core)
@@ -57,6 +64,11 @@ class TypedCodec:
         return text
 
     def decode(self, data: Any) -> Any:
+        if self._is_plain:  # saves writing the data out again, a fifth of a large call
+            with contextlib.suppress(ValidationError):
+                return self._validator.validate_python(
+                    data, by_alias=self._by_alias, by_name=not self._by_alias
+                )
         return self._validate(_json.dumps(data))
 
     def _dump(self, value: Any, warnings: Any) -> bytes:
@@ -73,6 +85,11 @@ class TypedCodec:
             if retry and _refused_whole_float(error):
                 return self._validate(_json.dumps(_whole_floats_as_ints(_json.loads(text))), False)
             raise _bad_value(error) from None
+
+
+def _is_plain(part: Any) -> bool:
+    keeps_extras = part.get("config", {}).get("extra_fields_behavior") == "allow"
+    return part.get("type") in _PLAIN and not keeps_extras and not part.get("post_init")
 
 
 def _is_open(part: Any) -> bool:

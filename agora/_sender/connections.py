@@ -21,13 +21,12 @@ MAX_IDLE_CONNECTIONS = 64
 MAX_IDLE_SECONDS = 60  # below the time at which our server, and most proxies, close them
 
 
-class Connection:
-    """An open socket whose every read obeys one deadline, however slowly the peer drips bytes."""
+class _TimedSocket(io.RawIOBase):
+    """Every read obeys one deadline, however slowly the peer drips bytes."""
 
     def __init__(self, sock: socket.socket) -> None:
         self.sock = sock
         self.deadline = 0.0
-        self.idle_since = 0.0
 
     def arm(self) -> None:
         left = self.deadline - time.monotonic()
@@ -35,34 +34,41 @@ class Connection:
             raise TimeoutError
         self.sock.settimeout(left)
 
-    def makefile(self, _mode: str) -> io.BufferedReader:
-        """What `http.client.HTTPResponse` reads from."""
-        return io.BufferedReader(_Reader(self), 64 * 1024)
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        self.arm()
+        return self.sock.recv_into(buffer)
+
+    def close(self) -> None:
+        self.sock.close()
+        super().close()
+
+
+class Connection:
+    """An open socket, which closes when it is dropped."""
+
+    def __init__(self, sock: socket.socket) -> None:
+        self._timed = _TimedSocket(sock)
+        self.stream = io.BufferedReader(self._timed, 64 * 1024)
+        self.idle_since = 0.0
+
+    def send(self, request: bytes, deadline: float) -> None:
+        """The deadline also holds for reading the reply from `stream`."""
+        self._timed.deadline = deadline
+        self._timed.arm()
+        self._timed.sock.sendall(request)
 
     def is_usable(self) -> bool:
         """An idle socket with something to read has been closed by the peer."""
         if time.monotonic() - self.idle_since > MAX_IDLE_SECONDS:
             return False
         if not hasattr(select, "poll"):
-            return not select.select([self.sock], [], [], 0)[0]
+            return not select.select([self._timed.sock], [], [], 0)[0]
         poller = select.poll()
-        poller.register(self.sock, select.POLLIN)
+        poller.register(self._timed.sock, select.POLLIN)
         return not poller.poll(0)
-
-    def __del__(self) -> None:
-        self.sock.close()
-
-
-class _Reader(io.RawIOBase):
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        self._connection.arm()
-        return self._connection.sock.recv_into(buffer)
 
 
 class Pool:
@@ -100,12 +106,9 @@ class Pool:
             try:
                 connection = self._idle.pop()
             except IndexError:
-                connection = self._connect(deadline)
-                break
+                return self._connect(deadline)
             if connection.is_usable():
-                break
-        connection.deadline = deadline
-        return connection
+                return connection
 
     def give_back(self, connection: Connection) -> None:
         connection.idle_since = time.monotonic()

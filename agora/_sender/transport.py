@@ -3,15 +3,14 @@
 import contextlib
 import http.client
 import ssl
-import zlib
-from typing import Any, Protocol
+from typing import Protocol
 
 from agora._errors import AgoraError, ErrorCode, OutcomeUnknownError, Refusal, printable
 from agora._sender.connections import Connection, Pool
+from agora._sender.http_reply import OverLimit, read_reply
 from agora._wire.exchange import Endpoint, Headers, HttpReply, HttpRequest
 
-_BROKEN = (OSError, http.client.HTTPException, ValueError, zlib.error)
-_CHUNK = 1024 * 1024
+_BROKEN = (OSError, http.client.HTTPException, ValueError)
 
 
 class Transport(Protocol):
@@ -64,8 +63,7 @@ class HttpTransport:
         except _BROKEN as error:
             raise self._not_sent(error) from None
         try:
-            connection.arm()
-            connection.sock.sendall(self._head(request) + request.body)
+            connection.send(self._head(request) + request.body, deadline)
         except _BROKEN as error:
             # The receiver never had the whole request. It may have said why before it hung up.
             with contextlib.suppress(*_BROKEN):
@@ -101,30 +99,14 @@ class HttpTransport:
         return f"{request.method} {path} HTTP/1.1\r\n{lines}\r\n".encode("latin-1")
 
     def _read(self, connection: Connection, *, keep: bool) -> HttpReply:
-        source: Any = connection
-        response = http.client.HTTPResponse(source)
-        response.begin()
-        headers = {name.lower(): value for name, value in response.headers.raw_items()}
-        limit, body = self._max_reply_bytes, bytearray()
-        if (response.length or 0) > limit:
-            raise self._too_large()
-        while chunk := response.read(_CHUNK):
-            body += chunk
-            if len(body) > limit:
-                raise self._too_large()
-        if response.length:
-            raise http.client.IncompleteRead(b"", response.length)
-        if keep and not response.will_close:
+        try:
+            reply, reusable = read_reply(connection.stream, self._max_reply_bytes)
+        except OverLimit:
+            raise AgoraError(
+                f"The reply from {self.label} is over this sender's limit of "
+                f"{self._max_reply_bytes:,} bytes (Limits.max_reply_bytes).",
+                code=ErrorCode.TOO_LARGE,
+            ) from None
+        if keep and reusable:
             self._pool.give_back(connection)
-        if headers.get("content-encoding") in ("gzip", "deflate"):  # though we did not ask
-            body = bytearray(zlib.decompressobj(wbits=47).decompress(body, limit + 1))
-            if len(body) > limit:
-                raise self._too_large()
-        return HttpReply(response.status, bytes(body), headers)
-
-    def _too_large(self) -> AgoraError:
-        return AgoraError(
-            f"The reply from {self.label} is over this sender's limit of "
-            f"{self._max_reply_bytes:,} bytes (Limits.max_reply_bytes).",
-            code=ErrorCode.TOO_LARGE,
-        )
+        return reply

@@ -1,0 +1,125 @@
+import json
+from datetime import date
+from decimal import Decimal
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+import agora
+from agora._cli.main import main
+from tests.support import ROOT
+from tests.support.fake_peer import listing, typed_document
+from tests.support.processes import free_port, run_agora
+
+
+def show(
+    text: str = "",
+    count: int = 0,
+    price: Decimal = Decimal(0),
+    on: bool = False,
+    day: date | None = None,
+    tags: list[str] | None = None,
+) -> list[str]:
+    """Show what arrived.
+
+    And nothing else.
+    """
+    return [repr(value) for value in (text, count, price, on, day, tags)]
+
+
+def refuse() -> str:
+    raise agora.TaskError("No.", code="nope")
+
+
+@pytest.fixture
+def receiver():
+    return agora.Receiver(tools=[show, refuse])
+
+
+def cli(*args, **options):
+    return CliRunner().invoke(main, args, catch_exceptions=False, **options)
+
+
+def test_values_are_read_by_the_schema(url):
+    pairs = ["text=007", "count=7", "price=9.50", "on=true", "day=2030-01-31", 'tags=["a=b"]']
+    assert json.loads(cli("call", url, "show", *pairs).stdout) == show(
+        "007", 7, Decimal("9.50"), True, date(2030, 1, 31), ["a=b"]
+    )
+
+
+@pytest.mark.parametrize("text", ["5", "true", "null", '"quoted"', "[1]", "", "a=b"])
+def test_a_text_field_takes_its_value_as_typed(url, text):
+    assert json.loads(cli("call", url, "show", f"text={text}").stdout)[0] == repr(text)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_arguments_come_from_a_file_or_stdin_and_pairs_override_them(url, encoding):
+    content = '{"text": "é",\r\n "count": 1}'.encode(encoding)
+    Path("in.json").write_bytes(content)
+    for source in ("in.json", "-"):
+        done = cli("call", url, "show", "count=2", "--input", source, "--json", input=content)
+        assert json.loads(done.stdout) == {"result": show("é", 2)}
+
+
+@pytest.mark.parametrize(
+    ("args", "status", "words"),
+    [
+        (["refuse"], 1, "Error (nope): No."),
+        (["show", "count=many"], 2, "count: write it as JSON (integer)"),
+        (["show", "cuont=1"], 2, "cuont"),
+        (["show", "count"], 2, "NAME=VALUE"),
+        (["show", "on=true", "on=false"], 2, "twice"),
+        (["shwo"], 2, "show(text?: string"),
+    ],
+)
+def test_failures_have_their_own_exit_codes(url, args, status, words):
+    done = cli("call", url, *args)
+    assert (done.exit_code, done.stdout) == (status, "")
+    assert words in done.stderr
+
+
+def test_unreachable_denied_and_unknown_outcomes_have_their_own_exit_codes(serve, fake_peer):
+    guarded = serve(agora.Receiver(tools=[show], auth={"t": "ann"}))
+    hangs_up = fake_peer(lambda request: None, listing(typed_document("f", {}, {})))
+    assert cli("inspect", f"localhost:{free_port()}", "--timeout", "0.2").exit_code == 3
+    assert cli("inspect", guarded).exit_code == 4
+    assert cli("inspect", guarded, "--token", "t").exit_code == 0
+    assert cli("call", guarded, "show", env={"AGORA_TOKEN": "t"}).exit_code == 0
+    assert cli("call", hangs_up.url, "f").exit_code == 5
+
+
+def test_an_error_is_json_when_asked(url):
+    error = json.loads(cli("call", url, "refuse", "--json").stdout)["error"]
+    assert error == {"code": "nope", "message": "No.", "details": None}
+
+
+def test_inspect_lists_signatures_and_summaries(url):
+    lines = cli("inspect", url).stdout.splitlines()
+    assert lines[1:] == ["    Show what arrived.", "refuse() -> string"]
+    task = json.loads(cli("inspect", url, "--json").stdout)["tasks"][0]
+    assert task["input_schema"] == agora.TaskSchema.from_function(show).input_schema
+
+
+def test_a_peers_text_cannot_drive_the_terminal(receiver, url):
+    receiver(task_id="loud", description="\x1b[2J\x9b", input_schema={})(lambda: "\x1b[2J\x9b")
+    for args in (["inspect", url], ["inspect", url, "--json"], ["call", url, "loud"]):
+        assert not {"\x1b", "\x9b"} & set(cli(*args, color=False).stdout)
+        assert "2J" in cli(*args).stdout
+
+
+def test_serve_takes_a_module_in_the_working_directory(spawn):
+    Path("app.py").write_text((ROOT / "examples/timezones/clock.py").read_text())
+    url = spawn("-m", "agora", "serve", "app:receiver", "--port", "0").url()
+    assert (
+        run_agora("call", url, "day_length", "day=2030-03-31", "zone=Europe/Oslo").stdout
+        == "PT23H\n"
+    )
+    busy = run_agora("serve", "app:receiver", "--port", url.rpartition(":")[2])
+    assert (busy.returncode, "in use" in busy.stderr, "Traceback" in busy.stderr) == (
+        1,
+        True,
+        False,
+    )
+    assert "Try app:receiver" in run_agora("serve", "app:app").stderr
+    assert "no module 'gone'" in run_agora("serve", "gone:receiver").stderr

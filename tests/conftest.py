@@ -1,0 +1,77 @@
+import contextlib
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import agora
+from tests.support.fake_peer import FakePeer
+from tests.support.processes import Process
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def isolated(monkeypatch, tmp_path):
+    """No test sees the developer's proxies, keys, tokens or stores."""
+    for name in list(os.environ):
+        if name.lower().endswith("_proxy") or name.startswith(("AGORA_", "OPENAI_")):
+            monkeypatch.delenv(name)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def cleanup():
+    with contextlib.ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def serve(cleanup):
+    def start(receiver, **options):
+        return cleanup.enter_context(agora.ReceiverServer(receiver, **options).start(port=0)).url
+
+    return start
+
+
+@pytest.fixture
+def receiver():
+    return agora.Receiver()
+
+
+@pytest.fixture
+def url(receiver, serve):
+    return serve(receiver)
+
+
+@pytest.fixture
+def sender():
+    with agora.Sender(timeout=30) as sender:
+        yield sender
+
+
+@pytest.fixture
+def remote(receiver, sender, url):
+    """Serve a function, and return a stub that calls it over HTTP."""
+
+    def both_ends(function, **options):
+        return sender.task(**options)(receiver.task(**options)(function)).at(url)
+
+    return both_ends
+
+
+@pytest.fixture
+def fake_peer(cleanup):
+    return lambda *args, **kwargs: cleanup.enter_context(FakePeer(*args, **kwargs))
+
+
+@pytest.fixture
+def spawn(cleanup):
+    return lambda *args, **kwargs: cleanup.enter_context(Process(*args, **kwargs))

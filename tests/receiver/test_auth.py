@@ -1,0 +1,60 @@
+import pytest
+import requests
+
+import agora
+from tests.support import fails
+
+
+def whoami(ctx: agora.Context) -> str:
+    return ctx.caller
+
+
+@pytest.fixture(params=["over HTTP", "in process"])
+def target_for(request, serve):
+    def make(auth):
+        receiver = agora.Receiver(tools=[whoami], auth=auth)
+        return serve(receiver) if request.param == "over HTTP" else receiver
+
+    return make
+
+
+def test_a_token_names_its_caller(target_for, sender):
+    target = target_for({"t1": "ann", "t2": "bo"})
+    stub = sender.task(whoami)
+    assert [stub.at(target, token=token)() for token in ("t1", "t2")] == ["ann", "bo"]
+    for token in (None, "t", "t11"):
+        with fails("unauthorized"):
+            stub.at(target, token=token)()
+
+
+def test_a_function_of_the_headers_names_the_caller(target_for):
+    target = target_for(lambda headers: headers.get("x-user"))
+    assert agora.Sender(headers={"X-User": "ann"}).task(whoami)(target=target) == "ann"
+    with fails("unauthorized"):
+        agora.Sender().task(whoami)(target=target)
+
+
+@pytest.mark.parametrize("auth", [{}, lambda headers: True, lambda headers: ""])
+def test_auth_that_names_nobody_admits_nobody(target_for, auth):
+    with fails("unauthorized"):
+        agora.Sender(token="x").task(whoami)(target=target_for(auth))
+
+
+def test_an_auth_function_that_fails_admits_nobody(serve):
+    url = serve(agora.Receiver(auth=lambda headers: 1 / 0))
+    assert requests.get(f"{url}/wellknown").status_code == 503
+
+
+@pytest.mark.parametrize("header", [None, "Bearer", "Basic t", "t", "Bearer é"])
+def test_discovery_needs_the_token_too(serve, header):
+    url = serve(agora.Receiver(tools=[whoami], auth={"t": "ann"}))
+    reply = requests.get(f"{url}/wellknown", headers={"Authorization": header})
+    assert (reply.status_code, reply.headers["WWW-Authenticate"]) == (401, "Bearer")
+    assert "whoami" not in reply.text
+    assert requests.get(f"{url}/wellknown", headers={"Authorization": "bearer t"}).ok
+
+
+@pytest.mark.parametrize("auth", ["token", {"": "ann"}, {None: "ann"}])
+def test_a_bad_auth_setting_is_refused(auth):
+    with fails("invalid_setting"):
+        agora.Receiver(auth=auth)

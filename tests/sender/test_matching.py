@@ -1,0 +1,198 @@
+from datetime import date, datetime
+from decimal import Decimal
+from typing import Annotated, Any, Literal
+
+import pytest
+from pydantic import BaseModel, ConfigDict, Field
+
+from tests.support import fails
+
+
+class Guest(BaseModel):
+    full_name: str
+    plus_ones: list["Guest"] = []
+
+
+class CamelGuest(BaseModel):
+    fullName: str
+    plusOnes: list["CamelGuest"] = []
+
+
+class Weather(BaseModel):
+    degrees: int
+
+
+class FullWeather(Weather):
+    rain: float
+
+
+class OnlyWeather(Weather):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Unrelated(BaseModel):
+    celsius: int = 0
+
+
+def test_ids_and_fields_match_across_styles_at_any_depth(receiver, sender, url):
+    @receiver
+    def bookTable(numPeople: int, byName: dict[str, CamelGuest]) -> CamelGuest | None:
+        return CamelGuest(fullName=f"{numPeople} {list(byName)}", plusOnes=list(byName.values()))
+
+    @sender.task
+    def book_table(num_people: int, by_name: dict[str, Guest]) -> Guest | None: ...
+
+    ann = Guest(full_name="Ann", plus_ones=[Guest(full_name="Bo")])
+    booked = book_table(2, {"full_name": ann}, target=url)
+    assert booked == Guest(full_name="2 ['full_name']", plus_ones=[ann])
+
+
+def constant(value):
+    def task() -> str:
+        return value
+
+    return task
+
+
+def test_an_exact_id_wins_and_an_ambiguous_one_is_not_guessed(receiver, sender):
+    for name in ("get_time", "getTime"):
+        receiver(task_id=name)(constant(name))
+
+    assert sender.task(task_id="getTime")(constant(""))(target=receiver) == "getTime"
+    with fails("no_matching_task", "any of getTime, get_time"):
+        sender.task(task_id="get-time")(constant(""))(target=receiver)
+
+
+def test_ambiguous_fields_are_not_guessed(receiver, sender):
+    @receiver(task_id="f")
+    def served(a_b: int = 0, aB: int = 0) -> None: ...
+
+    @sender.task
+    def f(ab: int) -> None: ...
+
+    with fails("no_matching_task", "ab: the receiver has no such field"):
+        f(1, target=receiver)
+
+
+def test_with_no_match_the_error_lists_the_offers_and_each_disagreement(receiver, sender, url):
+    @receiver(task_id="book")
+    def served(people: int, day: date, hour: int, note: str = "") -> Weather: ...
+
+    @receiver
+    def cancel(booking: int) -> bool: ...
+
+    @sender.task
+    def book(people: str, day: date, table: int) -> FullWeather: ...
+
+    with fails("no_matching_task") as caught:
+        book("2", date(2030, 1, 1), 4, target=url)
+
+    assert caught.value.details == {
+        "offered": ["book", "cancel"],
+        "disagreements": [
+            "people: you send string, the receiver takes integer",
+            "table: the receiver has no such field",
+            "hour: the receiver requires it",
+            "result.rain: the receiver does not return it",
+        ],
+    }
+    assert "cancel(booking: integer) -> boolean" in str(caught.value)
+    assert "hour: the receiver requires it" in str(caught.value)
+
+
+def passing(receiver, sender, ours, theirs, value):
+    @receiver(task_id="f")
+    def served(x: theirs) -> str:
+        return repr(x)
+
+    @sender.task
+    def f(x: ours) -> str: ...
+
+    return f(value, target=receiver)
+
+
+def getting(receiver, sender, theirs, ours, value):
+    @receiver(task_id="f")
+    def served() -> theirs:
+        return value
+
+    @sender.task
+    def f() -> ours: ...
+
+    return f(target=receiver)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "value", "arrives"),
+    [
+        (int, float, 2, 2.0),
+        (int, int | None, 2, 2),
+        (str, date, "2030-01-31", date(2030, 1, 31)),
+        (str, Decimal, "9.50", Decimal("9.50")),
+        (Literal["a"], Literal["a", "b"], "a", "a"),
+        (tuple[int, int], list[int], (1, 2), [1, 2]),
+        (Any, int, 2, 2),
+        (Weather, dict, Weather(degrees=1), {"degrees": 1}),
+    ],
+)
+def test_narrower_arguments_fit(receiver, sender, ours, theirs, value, arrives):
+    assert passing(receiver, sender, ours, theirs, value) == repr(arrives)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "value"),
+    [
+        (float, int, 2.0),
+        (int | None, int, 2),
+        (bool, int, True),
+        (datetime, date, datetime(2030, 1, 1)),
+        (bytes, str, b"a"),
+        (Literal["a", "c"], Literal["a", "b"], "a"),
+        (list[str], list[int], []),
+        (tuple[int, int], tuple[int, int, int], (1, 2)),
+        (FullWeather, Weather, FullWeather(degrees=1, rain=0)),
+    ],
+)
+def test_arguments_that_might_not_fit_or_be_dropped_do_not_match(
+    receiver, sender, ours, theirs, value
+):
+    with fails("no_matching_task", "What disagrees:\n  x"):
+        passing(receiver, sender, ours, theirs, value)
+
+
+def test_a_range_is_checked_on_each_value(receiver, sender):
+    with fails("invalid_input", "greater than 0"):
+        passing(receiver, sender, int, Annotated[int, Field(gt=0)], 0)
+
+
+@pytest.mark.parametrize(
+    ("theirs", "value"),
+    [(FullWeather, FullWeather(degrees=1, rain=0)), (dict, {"degrees": 1})],
+)
+def test_a_result_may_say_more_than_the_caller_reads(receiver, sender, theirs, value):
+    assert getting(receiver, sender, theirs, Weather, value) == Weather(degrees=1)
+
+
+@pytest.mark.parametrize(
+    ("theirs", "ours"),
+    [
+        (float, int),
+        (int | None, int),
+        (FullWeather, OnlyWeather),
+        (Weather, Unrelated),
+        (str, None),
+    ],
+)
+def test_a_result_that_might_not_fit_does_not_match(receiver, sender, theirs, ours):
+    with fails("no_matching_task", "What disagrees:\n  result"):
+        getting(receiver, sender, theirs, ours, None)
+
+
+def test_an_open_result_is_checked_when_it_arrives(receiver, sender):
+    with fails("invalid_output", "degrees"):
+        getting(receiver, sender, dict, Weather, {"degrees": "warm"})
+
+
+def test_a_task_added_after_discovery_is_found(remote):
+    assert remote(constant("a"), task_id="a")() == "a"
+    assert remote(constant("b"), task_id="b")() == "b"

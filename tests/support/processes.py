@@ -1,0 +1,59 @@
+import os
+import re
+import socket
+import subprocess
+import sys
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as sock:
+        return sock.getsockname()[1]
+
+
+def run_python(*args, **options):
+    command = [sys.executable, *map(str, args)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=100, **options)
+
+
+def run_agora(*args, **options):
+    return run_python("-m", "agora", *args, **options)
+
+
+class Process:
+    """A child process whose output a test can wait on."""
+
+    def __init__(self, *args, program=sys.executable, env=None):
+        self.popen = subprocess.Popen(
+            [program, *map(str, args)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            env={**os.environ, "PYTHONUNBUFFERED": "1", **(env or {})},
+        )
+        self.output = ""
+
+    def expect(self, pattern):
+        for line in self.popen.stdout:
+            self.output += line
+            if match := re.search(pattern, line):
+                return match[0]
+        raise AssertionError(f"The process ended without printing {pattern!r}:\n{self.output}")
+
+    def url(self):
+        return self.expect(r"http://127\.0\.0\.1:\d+")
+
+    def tell(self, line=""):
+        self.popen.stdin.write(line + "\n")
+        self.popen.stdin.flush()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exc):
+        self.popen.terminate()
+        try:
+            self.popen.communicate(timeout=10)
+        except (subprocess.TimeoutExpired, ValueError):
+            self.popen.kill()
+            self.popen.wait()

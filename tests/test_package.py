@@ -1,0 +1,27 @@
+import agora
+from tests.support import ROOT
+from tests.support.processes import run_python
+
+DEFINE = """
+import sys, agora
+def f(a: int) -> int: ...
+agora.Sender().task(agora.Receiver()(f))
+print(*sys.modules)
+"""
+
+
+def test_every_exported_name_loads():
+    assert [
+        getattr(agora, name).__name__.rpartition(".")[2] for name in agora.__all__
+    ] == agora.__all__
+
+
+def test_defining_a_task_loads_no_server_model_client_sandbox_or_database():
+    loaded = set(run_python("-c", DEFINE, check=True).stdout.split())
+    assert "pydantic" in loaded
+    assert not loaded & {"flask", "waitress", "jsonschema", "openai", "pydantic_monty", "sqlite3"}
+
+
+def test_the_decorators_keep_types_for_a_checker():
+    checked = run_python("-m", "mypy", "--strict", "tests/typing/usage.py", cwd=ROOT)
+    assert checked.returncode == 0, checked.stdout
