@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench live
 
 demo: $(READY)
 	$(BIN)/python examples/timezones/demo.py
@@ -19,6 +19,9 @@ lint: $(READY)
 bench: $(READY)
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.footprint
+
+live: $(READY)
+	$(BIN)/python -m benchmarks.live $(ARGS)
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -5,7 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from agora._errors import AgoraError, ErrorCode, OutcomeUnknownError, SchemaError, TaskError
+    from agora._learning.bindings import Binding
+    from agora._learning.parser import TaskSchemaGenerator
+    from agora._learning.settings import Learning
     from agora._limits import Limits
+    from agora._models.base import Model, ModelReply, ModelRequest, ToolCall
+    from agora._models.conversation import Conversation
+    from agora._models.openai_model import OpenAIModel
+    from agora._models.tool import Tool
+    from agora._models.usage import Usage
     from agora._receiver.context import Context
     from agora._receiver.receiver import Receiver
     from agora._receiver.server import ReceiverServer
@@ -14,9 +22,16 @@ if TYPE_CHECKING:
 
 __all__ = [
     "AgoraError",
+    "Binding",
     "Context",
+    "Conversation",
     "ErrorCode",
+    "Learning",
     "Limits",
+    "Model",
+    "ModelReply",
+    "ModelRequest",
+    "OpenAIModel",
     "OutcomeUnknownError",
     "Receiver",
     "ReceiverServer",
@@ -24,12 +39,24 @@ __all__ = [
     "Sender",
     "TaskError",
     "TaskSchema",
+    "TaskSchemaGenerator",
+    "Tool",
+    "ToolCall",
+    "Usage",
 ]
 
 # Each name loads on first use, so that a sender never imports a server.
 _HOMES = {
     "_errors": ("AgoraError", "ErrorCode", "OutcomeUnknownError", "SchemaError", "TaskError"),
+    "_learning.bindings": ("Binding",),
+    "_learning.parser": ("TaskSchemaGenerator",),
+    "_learning.settings": ("Learning",),
     "_limits": ("Limits",),
+    "_models.base": ("Model", "ModelReply", "ModelRequest", "ToolCall"),
+    "_models.conversation": ("Conversation",),
+    "_models.openai_model": ("OpenAIModel",),
+    "_models.tool": ("Tool",),
+    "_models.usage": ("Usage",),
     "_receiver.context": ("Context",),
     "_receiver.receiver": ("Receiver",),
     "_receiver.server": ("ReceiverServer",),

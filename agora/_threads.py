@@ -1,5 +1,6 @@
 """The two bridges between the synchronous core and asyncio, which loads only when needed."""
 
+import contextlib
 import contextvars
 import os
 import threading
@@ -42,7 +43,13 @@ def _task_loop() -> "asyncio.AbstractEventLoop":
     import asyncio
 
     loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name="agora-async-tasks", daemon=True).start()
+
+    def run() -> None:
+        while True:  # asyncio stops a loop when any task on it raises one of these
+            with contextlib.suppress(SystemExit, KeyboardInterrupt):
+                loop.run_forever()
+
+    threading.Thread(target=run, name="agora-async-tasks", daemon=True).start()
     return loop
 
 

@@ -5,7 +5,7 @@ from typing import Any, BinaryIO
 import click
 
 from agora import _json
-from agora._cli.common import connects, print_json
+from agora._cli.common import connects, echo_text, print_json
 from agora._cli.inspect import discover
 from agora._errors import AgoraError, ErrorCode, printable
 from agora._json import BadValue
@@ -49,7 +49,7 @@ def call(
     if as_json:
         print_json({"result": result})
     elif isinstance(result, str):
-        click.echo("\n".join(printable(line, len(line)) for line in result.split("\n")))
+        echo_text(result)
     else:
         print_json(result)
 

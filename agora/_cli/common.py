@@ -3,13 +3,14 @@
 import contextlib
 import functools
 import json
+import re
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import click
 
-from agora._errors import AgoraError, ErrorCode, OutcomeUnknownError, TaskError
+from agora._errors import AgoraError, ErrorCode, OutcomeUnknownError, TaskError, printable
 from agora._sender.peer import Link
 from agora._sender.sender import Sender
 from agora._sender.stub import Options
@@ -35,6 +36,13 @@ def print_json(value: Any) -> None:
     text = json.dumps(value, indent=2, ensure_ascii=False)
     # A peer's control characters must not reach the terminal; escaped, they are the same JSON.
     click.echo("".join(c if c.isprintable() or c == "\n" else json.dumps(c)[1:-1] for c in text))
+
+
+def echo_text(text: str) -> None:
+    """Print text as it is to a file or a pipe, and without control characters to a terminal."""
+    if sys.stdout.isatty():
+        text = re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda m: printable(m[0]), text)
+    click.echo(text, color=True)
 
 
 @contextlib.contextmanager

@@ -23,7 +23,7 @@ def discover(link: Link) -> Catalog:
 def inspect(link: Link, as_json: bool) -> None:
     """List what the receiver at URL offers."""
     catalog = discover(link)
-    prose = [d for d in catalog.documents.values() if d.hash not in catalog.tasks]
+    prose = catalog.prose
     for problem in catalog.skipped:
         click.echo(f"Skipped {problem}", err=True)
     if as_json:

@@ -2,6 +2,7 @@
 
 import click
 
+from agora._cli.bindings import bindings
 from agora._cli.call import call
 from agora._cli.inspect import inspect
 from agora._cli.serve import serve
@@ -13,5 +14,5 @@ def main() -> None:
     """Serve, inspect and call Agora receivers."""
 
 
-for command in (serve, inspect, call):
+for command in (serve, inspect, call, bindings):
     main.add_command(command)

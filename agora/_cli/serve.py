@@ -18,7 +18,7 @@ def load_receiver(spec: str) -> Receiver:
     if not where or not name.isidentifier():
         where, name = spec, "receiver"
     folder = os.getcwd()
-    if where.endswith(".py"):
+    if where.endswith(".py") or where.startswith(".") or Path(where).name != where:
         folder, where = str(Path(where).resolve().parent), Path(where).stem
     sys.path.insert(0, folder)
     try:

@@ -1,17 +1,27 @@
 """From a request to its reply: authentication, admission, routing. No web framework here."""
 
+import logging
 import threading
-from typing import Any
+from collections.abc import Sequence
 
 from agora import _json
 from agora._errors import AgoraError, ErrorCode, Refusal
+from agora._learning.learner import Learner
 from agora._limits import Limits
 from agora._receiver.auth import Authenticator
 from agora._receiver.context import Context
-from agora._receiver.handler import TaskHandler, masked
+from agora._receiver.conversations import Conversations
+from agora._receiver.follower import Follower
+from agora._receiver.foreign import ForeignProtocols
+from agora._receiver.handler import masked
 from agora._receiver.registry import Registry
-from agora._wire import envelope, typed_task
+from agora._receiver.turn import Responder, Turn
+from agora._receiver.voice import Language, Negotiation, Voice
+from agora._wire import envelope
 from agora._wire.exchange import HttpReply, HttpRequest
+from agora._wire.hashes import NEGOTIATION
+
+log = logging.getLogger("agora.receiver")
 
 
 def too_large(limit: int) -> Refusal:
@@ -23,10 +33,19 @@ def too_large(limit: int) -> Refusal:
 
 
 class Dispatcher:
-    def __init__(self, registry: Registry, auth: Authenticator | None, limits: Limits) -> None:
-        self._registry = registry
-        self._auth = auth
-        self._limits = limits
+    def __init__(
+        self,
+        name: str,
+        instructions: str,
+        registry: Registry,
+        auth: Authenticator | None,
+        learner: Learner,
+        limits: Limits,
+    ) -> None:
+        self._registry, self._auth, self._learner, self._limits = registry, auth, learner, limits
+        self._voice = Voice(name, instructions, registry, learner, limits)
+        self._foreign = ForeignProtocols(name, registry, self._voice, learner, limits)
+        self._conversations = Conversations(name, learner, limits)
         self._lock = threading.Lock()
         self._active = 0
 
@@ -42,11 +61,12 @@ class Dispatcher:
                 with self._lock:
                     self._active -= 1
         except AgoraError as error:
+            if error.code == ErrorCode.STORE_ERROR:  # its message names a file
+                return envelope.failure(masked("The receiver's store", ErrorCode.STORE_ERROR))
             return envelope.failure(error)
         except Exception:
             fault = masked("The receiver", ErrorCode.INTERNAL)
-            fault.status = 500
-            return envelope.failure(fault)
+            return envelope.failure(fault)._replace(status=500)
 
     def _admit(self) -> None:
         with self._lock:
@@ -60,29 +80,52 @@ class Dispatcher:
 
     def _route(self, request: HttpRequest, caller: str | None) -> HttpReply:
         if request.path == "/wellknown":
-            return HttpReply(200, self._registry.listing())
+            return HttpReply(200, self._listing())
+        conversation = request.path.removeprefix("/conversations/")
+        if request.method == "DELETE":
+            return self._conversations.close(conversation, caller)
         message = envelope.read_request(request.body)
-        handler = self._registry.by_hash.get(message.protocol_hash or "")
-        if handler is None:
-            raise envelope.unsupported()
-        return envelope.success(self._call(handler, message.body, Context(caller=caller)))
+        if conversation:
+            return self._conversations.follow(
+                conversation, message, caller, lambda digest: self._responder(digest, (), caller)
+            )
+        responder = self._responder(message.protocol_hash, message.sources, caller)
+        if message.multiround:
+            return self._conversations.open(message, caller, responder)
+        return envelope.success(responder.answer(Turn(message.body, Context(caller=caller), [])))
 
-    def _call(self, handler: TaskHandler, body: Any, context: Context) -> bytes:
+    def _listing(self) -> bytes:
+        documents = self._registry.documents()
         try:
-            reply = typed_task.result_body(handler.invoke(_arguments(body), context))
-            if len(reply) > self._limits.max_reply_bytes:
-                raise AgoraError(
-                    f"The task ran, but its result is over this receiver's limit of "
-                    f"{self._limits.max_reply_bytes:,} bytes (Limits.max_reply_bytes).",
-                    code=ErrorCode.TOO_LARGE,
+            documents = {**documents, **self._foreign.documents(), **documents}
+        except AgoraError as error:  # the owner's own tasks need no store
+            log.error("Learnt protocols cannot be listed: %s", error)
+        return _json.dumps({digest: [text] for digest, text in documents.items()})
+
+    def _responder(
+        self, digest: str | None, sources: Sequence[str], caller: str | None
+    ) -> Responder:
+        if digest is not None and (own := self._registry.by_hash.get(digest)):
+            return own
+        learner = self._learner
+        if digest is None:
+            if learner.model is None or not learner.settings.language:
+                raise Refusal(
+                    "This receiver does not answer plain language, for which it needs a model. "
+                    "GET /wellknown lists the tasks that it serves.",
+                    code=ErrorCode.NO_MODEL,
                 )
+            return Language(self._voice, learner)
+        if digest == NEGOTIATION and learner.model and learner.settings.foreign_protocols:
+            return Negotiation(self._voice, learner)
+        self._registry.tasks()  # a task that waited for the parser may have this hash
+        if own := self._registry.by_hash.get(digest):
+            return own
+        try:
+            binding = self._foreign.find(digest, sources, caller)
         except AgoraError as error:
-            reply = typed_task.error_body(error)
-        return _json.dumps(reply.decode()) if isinstance(body, str) else reply
-
-
-def _arguments(body: Any) -> Any:
-    try:
-        return _json.loads(body) if isinstance(body, str) else body
-    except _json.BadValue as error:
-        raise AgoraError(f"Invalid arguments: {error}.", code=ErrorCode.INVALID_INPUT) from None
+            if error.code != ErrorCode.STORE_ERROR:
+                raise
+            log.error("Learnt protocols cannot be read: %s", error)
+            raise envelope.unsupported() from None  # so that a stale sender still rediscovers
+        return Follower(binding, self._registry, self._voice, learner)

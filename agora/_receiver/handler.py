@@ -9,12 +9,13 @@ from functools import cached_property
 from typing import Any
 
 from agora import _json, _threads
-from agora._errors import AgoraError, ErrorCode, TaskError
+from agora._errors import AgoraError, ErrorCode, SchemaError, TaskError
 from agora._receiver.context import Context
+from agora._receiver.turn import Turn
 from agora._schema.contract import Contract
 from agora._schema.signature import Signature
-from agora._wire.document import Offer
-from agora._wire.typed_task import task_document
+from agora._wire import typed_task
+from agora._wire.document import Offer, read_document
 
 log = logging.getLogger("agora.receiver")
 
@@ -48,7 +49,8 @@ def run_user_code(what: str, work: Callable[[], Any]) -> Any:
 
 
 class TaskHandler:
-    def __init__(self, signature: Signature, contract: Contract) -> None:
+    def __init__(self, signature: Signature, contract: Contract, max_reply_bytes: int) -> None:
+        self._max_reply_bytes = max_reply_bytes
         self.contract = contract
         self._signature = signature
         self._label = f"Task {contract.task_id}"
@@ -60,7 +62,20 @@ class TaskHandler:
     def document(self) -> str:
         contract = self.contract
         offer = Offer(contract.task_id, contract.input_schema, contract.output_schema)
-        return task_document(contract.description, offer)
+        return typed_task.task_document(contract.description, offer)
+
+    def answer(self, turn: Turn) -> bytes:
+        try:
+            reply = typed_task.result_body(self.invoke(_arguments(turn.body), turn.context))
+            if len(reply) > self._max_reply_bytes:
+                raise AgoraError(
+                    f"The task ran, but its result is over this receiver's limit of "
+                    f"{self._max_reply_bytes:,} bytes (Limits.max_reply_bytes).",
+                    code=ErrorCode.TOO_LARGE,
+                )
+        except AgoraError as error:
+            reply = typed_task.error_body(error)
+        return _json.dumps(reply.decode()) if isinstance(turn.body, str) else reply
 
     def invoke(self, data: Any, context: Context) -> bytes:
         """Check the arguments, run the function, and return its checked result as JSON."""
@@ -84,3 +99,43 @@ class TaskHandler:
         except AgoraError as error:
             log.error("%s", error.message)
             raise
+
+
+def _arguments(body: Any) -> Any:
+    try:
+        return _json.loads(body) if isinstance(body, str) else body
+    except _json.BadValue as error:
+        raise AgoraError(f"Invalid arguments: {error}.", code=ErrorCode.INVALID_INPUT) from None
+
+
+class ProtocolHandler:
+    """The owner's own function for a prose protocol."""
+
+    def __init__(self, signature: Signature, document: str) -> None:
+        self.document = document
+        self._signature = signature
+        read = read_document(document)
+        self._label = f"Protocol {read.name}"
+        if "task" in read.metadata:
+            raise SchemaError("This document defines a typed task: serve it with @receiver.")
+        if len(signature.parameters) != 1:
+            raise SchemaError(
+                f"{signature.name} must take the request's body, and perhaps a Context."
+            )
+
+    def answer(self, turn: Turn) -> bytes:
+        signature = self._signature
+        values = {signature.parameters[0].name: turn.body, signature.context: turn.context}
+        bound = signature.python.bind_partial()
+        bound.arguments.update({name: value for name, value in values.items() if name})
+        reply = run_user_code(self._label, lambda: signature.function(*bound.args, **bound.kwargs))
+        try:
+            if not isinstance(reply, str | dict):
+                raise _json.BadValue.at(
+                    (), f"it must be text or a dict, not {type(reply).__name__}"
+                )
+            return _json.dumps(reply)
+        except _json.BadValue as error:
+            raise AgoraError(
+                f"Invalid reply from {signature.name}: {error}.", code=ErrorCode.INVALID_OUTPUT
+            ) from None

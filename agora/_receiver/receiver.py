@@ -3,13 +3,19 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar, Unpack, overload
 
+from agora._learning.learner import Learner
+from agora._learning.parser import Definition, ParserSetting, TaskOptions
+from agora._learning.settings import Learning
 from agora._limits import Limits
+from agora._models.choosing import ModelSetting
+from agora._models.usage import TaskUsage
 from agora._receiver.auth import Auth, Authenticator
 from agora._receiver.dispatch import Dispatcher
-from agora._receiver.handler import TaskHandler
+from agora._receiver.handler import ProtocolHandler
 from agora._receiver.registry import Registry
-from agora._schema.contract import Overrides, TaskOptions, build_contract
+from agora._schema.contract import Overrides
 from agora._schema.signature import read_signature
+from agora._store.opening import StoreSetting
 from agora._wire.exchange import HttpReply, HttpRequest
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -19,8 +25,14 @@ class Receiver:
     """A set of tasks. Decorate functions with it, then serve it with `ReceiverServer`.
 
     Args:
-        name: Shown in messages.
+        name: Shown in messages. Receivers that share a store are told apart by it.
         tools: Functions to serve, as if each had been decorated.
+        model: Answers plain language and prose protocols, with the tasks as its tools.
+        instructions: What that model should know about the service.
+        parser: Fills in missing types for every task: True for `model`, or a
+            `TaskSchemaGenerator`.
+        store: Where conversations and learnt protocols are kept, as for a `Sender`.
+        learning: Thresholds, the approval callback, and whether to take on callers' protocols.
         auth: `{bearer token: caller name}`, or a function from a request's headers to a caller
             name or None. Without it, anyone who can reach the receiver may call.
         limits: Sizes and counts beyond which requests are refused.
@@ -31,14 +43,23 @@ class Receiver:
         *,
         name: str = "receiver",
         tools: Iterable[Callable[..., Any]] = (),
+        model: ModelSetting | None = None,
+        instructions: str = "",
+        parser: ParserSetting = None,
+        store: StoreSetting = None,
+        learning: Learning | None = None,
         auth: Auth | None = None,
         limits: Limits | None = None,
     ) -> None:
         self.name = name
         self._limits = limits or Limits()
         self._auth = None if auth is None else Authenticator(auth)
-        self._registry = Registry()
-        self._dispatcher = Dispatcher(self._registry, self._auth, self._limits)
+        self._registry = Registry(self._limits)
+        self._learner = Learner(model, store, learning)
+        self._parser = parser
+        self._dispatcher = Dispatcher(
+            name, instructions, self._registry, self._auth, self._learner, self._limits
+        )
         for tool in tools:
             self.task(tool)
 
@@ -55,6 +76,7 @@ class Receiver:
         description: str | None = None,
         input_schema: Mapping[str, Any] | None = None,
         output_schema: Mapping[str, Any] | None = None,
+        parser: ParserSetting = None,
     ) -> Any:
         """Serve a function as a task, and hand it back unchanged. `@receiver` does the same.
 
@@ -62,16 +84,32 @@ class Receiver:
         """
 
         def register(function: F) -> F:
-            signature = read_signature(function)
             overrides = Overrides(description, input_schema, output_schema)
+            chosen = self._parser if parser is None else parser
             self._registry.add(
-                TaskHandler(signature, build_contract(signature, overrides, task_id))
+                Definition(read_signature(function), overrides, task_id, chosen, self._learner)
             )
             return function
 
         return register if function is None else register(function)
 
     __call__ = task
+
+    def protocol(self, document: str) -> Callable[[F], F]:
+        """Serve a prose protocol with a function from a request's body to the reply's.
+
+        A body is text or a dict. The function may also take a `Context`.
+        """
+
+        def register(function: F) -> F:
+            self._registry.add_protocol(ProtocolHandler(read_signature(function), document))
+            return function
+
+        return register
+
+    def usage(self) -> list[TaskUsage]:
+        """For each caller: what plain language and each learnt protocol have cost."""
+        return self._learner.meter.rows()
 
     def _respond(self, request: HttpRequest) -> HttpReply:
         return self._dispatcher.respond(request)

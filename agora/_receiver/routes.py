@@ -40,6 +40,12 @@ def make_blueprint(receiver: Receiver, guard: BrowserGuard, admit: Callable[[], 
     blueprint = Blueprint("agora", __name__)
     blueprint.record(add_base)
     blueprint.add_url_rule("/wellknown", "wellknown", lambda: serve("/wellknown"))
+    blueprint.add_url_rule(
+        "/conversations/<key>",
+        "conversation",
+        lambda key: serve(f"/conversations/{key}"),
+        methods=["POST", "DELETE"],
+    )
     return blueprint
 
 

@@ -96,7 +96,7 @@ class ReceiverServer:
         self.stop()
 
     def _banner(self) -> str:
-        ids = list(self.receiver._registry.by_id)
+        ids = self.receiver._registry.ids
         more = f" and {len(ids) - _TASKS_SHOWN} more" if len(ids) > _TASKS_SHOWN else ""
         tasks = ", ".join(ids[:_TASKS_SHOWN]) or "none"
         return f"Serving {printable(self.receiver.name)} at {self.url}\nTasks: {tasks}{more}"

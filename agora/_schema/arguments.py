@@ -2,6 +2,7 @@
 
 import contextlib
 import inspect
+from collections.abc import Iterator
 from typing import Annotated, Any, NotRequired, Optional
 
 from pydantic import ConfigDict, Field, PydanticUserError, with_config
@@ -15,9 +16,10 @@ from agora._json import BadValue
 from agora._schema.emit import default_as_json
 from agora._schema.names import pair_names
 from agora._schema.raw import RawCodec
+from agora._schema.shapes import Shapes
 from agora._schema.signature import MISSING, Signature, Slot
 from agora._schema.typed import TypedCodec
-from agora._schema.walk import Schema, resolve
+from agora._schema.walk import Schema
 
 UNCARRIABLE = (PydanticUserError, CoreSchemaError, NameError, TypeError, BadValue)
 
@@ -42,6 +44,21 @@ def optional_codec(slot: Slot, signature: Signature) -> TypedCodec | None:
         return None
 
 
+def as_annotated(value: Any, codec: TypedCodec | None) -> Any:
+    """A value in the JSON form of its annotation if it fits that; the written schema decides."""
+    if codec is not None and not isinstance(value, Iterator):
+        with contextlib.suppress(BadValue):
+            return _json.loads(codec.encode(value))
+    return value
+
+
+def default_of(slot: Slot) -> Any:
+    if not isinstance(slot.default, FieldInfo):
+        return slot.default
+    is_required = slot.default.is_required()
+    return MISSING if is_required else slot.default.get_default(call_default_factory=True)
+
+
 class TypedArguments:
     def __init__(self, signature: Signature) -> None:
         fields = {slot.name: _field(slot) for slot in signature.parameters}
@@ -54,7 +71,7 @@ class TypedArguments:
             raise SchemaError(f"The parameters of {signature.name}: {error}") from None
         self.schema = self._codec.schema
         self.schema.pop("title", None)
-        self._defaults: dict[str, Any] = {}
+        self._defaulted: list[Slot] = []
         for slot in signature.parameters:
             self._note_default(slot, signature)
 
@@ -62,7 +79,7 @@ class TypedArguments:
         default = slot.default
         if isinstance(default, FieldInfo):
             if not default.is_required():
-                self._defaults[slot.name] = default
+                self._defaulted.append(slot)
             return
         try:
             if default is not MISSING and default is not None:
@@ -70,7 +87,7 @@ class TypedArguments:
         except BadValue:
             return  # a sentinel: leaving the argument out is the only way to say it
         if default is not MISSING:
-            self._defaults[slot.name] = default
+            self._defaulted.append(slot)
             published = self.schema["properties"].get(slot.name, {})
             if not hasattr(default, "get_secret_value"):
                 with contextlib.suppress(ValueError):
@@ -78,12 +95,9 @@ class TypedArguments:
 
     def encode(self, arguments: dict[str, Any]) -> bytes:
         """A stub's own defaults are sent, as a local call would use them."""
-        for name, default in self._defaults.items():
-            if name not in arguments:
-                is_field = isinstance(default, FieldInfo)
-                arguments[name] = (
-                    default.get_default(call_default_factory=True) if is_field else default
-                )
+        for slot in self._defaulted:
+            if slot.name not in arguments:
+                arguments[slot.name] = default_of(slot)
         return self._codec.encode(arguments)
 
     def decode(self, data: dict[str, Any]) -> dict[str, Any]:
@@ -128,20 +142,28 @@ class WrittenArguments:
     """Arguments under an `input_schema`, fitted to the parameters of a function, if any."""
 
     def __init__(self, schema: Schema, signature: Signature | None) -> None:
-        body = resolve(schema, schema["$ref"]) if "$ref" in schema else schema
-        properties = body.get("properties", {}) if isinstance(body, dict) else {}
+        self._shapes = Shapes(schema)
+        properties = {
+            k: v for shape in self._shapes.of(schema) for k, v in shape.properties.items()
+        }
         self._slots = {slot.name: slot for slot in signature.parameters} if signature else {}
         self._fields = pair_names(self._slots, properties)
         self._parameters = {field: name for name, field in self._fields.items()}
         self._properties = properties
         self._codecs: dict[str, TypedCodec | None] = {}
         self._closed = False
+        #: Python names that a caller must not reach through **kwargs, around the schema.
+        self._reserved = {name for name, field in self._fields.items() if name != field}
         if signature is not None:
             self._codecs = {n: optional_codec(s, signature) for n, s in self._slots.items()}
             self._closed = not signature.variadic(inspect.Parameter.VAR_KEYWORD)
+            self._reserved |= signature.fixed
             self._check_fit(signature)
         self.schema = schema
-        if self._closed and body is schema and (properties or not self._slots):
+        is_simple = (
+            properties.keys() == schema.get("properties", {}).keys() and "$ref" not in schema
+        )
+        if self._closed and is_simple and (properties or not self._slots):
             # The function cannot take more, so the published schema must not allow more.
             self.schema = {**schema, "additionalProperties": False}
         self._codec = RawCodec(self.schema)
@@ -162,13 +184,13 @@ class WrittenArguments:
 
     def encode(self, arguments: dict[str, Any]) -> bytes:
         for name in self._fields:
-            default = self._slots[name].default
+            default = default_of(self._slots[name])
             if default is not MISSING and default is not None:
                 arguments.setdefault(name, default)
         required = self.schema.get("required", ())
         return self._codec.encode(
             {
-                self._fields.get(name, name): value
+                self._fields.get(name, name): as_annotated(value, self._codecs.get(name))
                 for name, value in arguments.items()
                 if value is not None or not self._none_means_absent(name, required)
             }
@@ -177,17 +199,22 @@ class WrittenArguments:
     def _none_means_absent(self, name: str, required: Any) -> bool:
         """For a parameter, None is the only way to leave out an optional field."""
         field = self._fields.get(name)
-        if field is None or field in required or not isinstance(self._properties[field], dict):
+        if field is None or field in required:
             return False
-        return "null" not in self._properties[field].get("type", "null")
+        return all(s.kind not in ("null", "any") for s in self._shapes.of(self._properties[field]))
 
     def decode(self, data: dict[str, Any]) -> dict[str, Any]:
         self._codec.decode(data)
+        if reserved := self._reserved & data.keys():
+            raise _unknown(dict.fromkeys(reserved), self._properties.keys() - reserved)
         arguments = {self._parameters.get(field, field): value for field, value in data.items()}
         if self._closed and not arguments.keys() <= self._slots.keys():
             raise _unknown(arguments, self._slots)
         for name, slot in self._slots.items():
-            if name not in arguments and slot.default is MISSING:
+            if name not in arguments:
+                if (default := default_of(slot)) is not MISSING:
+                    arguments[name] = default
+                    continue
                 if name not in self._fields:
                     raise BadValue.at((name,), "Field required")
                 field = self._properties[self._fields[name]]

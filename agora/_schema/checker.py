@@ -3,9 +3,9 @@
 import datetime
 import functools
 import re
-import threading
 import uuid
 from collections.abc import Callable, Iterator
+from fractions import Fraction
 from itertools import islice
 from typing import Any
 
@@ -18,15 +18,12 @@ from referencing.exceptions import Unresolvable
 
 from agora._errors import printable
 from agora._json import BadValue, Path, TooComplex, identity
-from agora._schema.walk import Schema, resolve, subschemas
+from agora._schema import steps
+from agora._schema.walk import Schema, subschemas
 
 MAX_PROBLEMS = 10
-_BASE_STEPS = 20_000
-_STEPS_PER_BYTE = 10
-_MAX_STEPS = 2_000_000
 
 _Keyword = Callable[[Any, Any, Any, Any], Iterator[ValidationError]]
-_budget = threading.local()
 
 
 @functools.lru_cache(maxsize=1024)
@@ -45,6 +42,12 @@ def _pattern(_: Any, pattern: str, value: Any, __: Any) -> Iterator[ValidationEr
 def _unique_items(_: Any, wanted: bool, value: Any, __: Any) -> Iterator[ValidationError]:
     if wanted and isinstance(value, list) and len(set(map(identity, value))) < len(value):
         yield ValidationError("items should be unique")
+
+
+def _multiple_of(_: Any, unit: float, value: Any, __: Any) -> Iterator[ValidationError]:
+    # In decimal, as the numbers were written: 19.99 is a multiple of 0.01, but not as floats.
+    if type(value) in (int, float) and Fraction(str(value)) % Fraction(str(unit)):
+        yield ValidationError(f"should be a multiple of {unit}")
 
 
 def _one_of(how_many: str) -> _Keyword:
@@ -67,9 +70,7 @@ def _one_of(how_many: str) -> _Keyword:
 
 def _metered(keyword: _Keyword) -> _Keyword:
     def check(validator: Any, setting: Any, value: Any, schema: Any) -> Iterator[ValidationError]:
-        _budget.steps -= len(setting) if isinstance(setting, list) else 1
-        if _budget.steps < 0:
-            raise TooComplex.at((), "checking this value against the schema takes too many steps")
+        steps.take(len(setting) if isinstance(setting, list) else 1)
         return keyword(validator, setting, value, schema)
 
     return check
@@ -80,9 +81,10 @@ _Validator: Any = validators.extend(  # type: ignore[no-untyped-call]
     Draft202012Validator,
     {
         "pattern": _pattern,
+        "multipleOf": _multiple_of,
         "uniqueItems": _unique_items,
         **{name: _metered(_one_of(name)) for name in ("anyOf", "oneOf")},
-        **{name: _metered(_STOCK[name]) for name in ("$ref", "$dynamicRef", "allOf")},
+        **{name: _metered(_STOCK[name]) for name in ("$ref", "allOf")},
     },
 )
 
@@ -101,33 +103,10 @@ for _name, _check in {
 }.items():
     _FORMATS.checks(_name, raises=ValueError)(_check)
 
-_META = Draft202012Validator(Draft202012Validator.META_SCHEMA)
-
-
-def check_schema(schema: Schema) -> None:
-    """Raise BadValue unless the schema, and each schema that it refers to, is well formed."""
-    pending = [schema]
-    seen = {id(schema)}
-    while pending:
-        part = pending.pop()
-        try:
-            error = best_match(islice(_META.iter_errors(part), 1))
-        except RecursionError:
-            raise TooComplex.at((), "it is nested too deeply") from None
-        if error is not None:
-            raise BadValue.at(tuple(error.absolute_path), printable(error.message, 200))
-        for node in subschemas(part):
-            if "$ref" in node:
-                found = resolve(schema, node["$ref"])
-                checked = re.fullmatch(r"#/(\$defs|definitions)/[^/]+", node["$ref"])
-                if not checked and id(found) not in seen:
-                    seen.add(id(found))
-                    pending.append(found)
-
 
 class Checker:
     def __init__(self, schema: Schema) -> None:
-        for node in subschemas(schema):
+        for _, node in subschemas(schema):
             try:
                 if "pattern" in node:
                     _matcher(node["pattern"])
@@ -139,7 +118,7 @@ class Checker:
 
     def check(self, value: Any, size: int) -> None:
         """Raise BadValue unless `value`, which is `size` bytes as JSON, fits."""
-        _budget.steps = min(_BASE_STEPS + _STEPS_PER_BYTE * size, _MAX_STEPS)
+        steps.allow(size * 10)  # a step here is one branch; in pydantic it is a whole union
         try:
             errors = list(islice(self._validator.iter_errors(value), MAX_PROBLEMS))
         except RecursionError:

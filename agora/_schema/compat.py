@@ -1,55 +1,30 @@
 """Whether values written under one schema can be read under another, and with what renaming.
 
-Types, fields, formats and listed values must agree here, before anything is sent. Ranges, lengths
-and patterns, and whatever the writing side leaves open, are checked on each value instead.
+Types, fields, formats, listed values and stated units must agree here, before anything is sent.
+Ranges, lengths, patterns, and whatever the writing side leaves open, are checked on each value.
 """
 
-from dataclasses import dataclass, field
 from typing import Any
 
 from agora._errors import printable
 from agora._json import TooComplex, identity
 from agora._schema.names import pair_names
+from agora._schema.renaming import Branch, Renaming
 from agora._schema.shapes import Shape, Shapes
+from agora._schema.units import Clash, clash, units_in
 
 _MAX_STEPS = 100_000
 _MAX_DEPTH = 100
 _DISTINCT_FORMATS = {"date", "date-time", "time", "duration", "uuid", "base64"}
 
 
-@dataclass(eq=False)
-class Renaming:
-    """How to respell the field names in a value. It may refer to itself, as schemas do."""
-
-    fields: dict[str, tuple[str, "Renaming"]] = field(default_factory=dict)
-    positions: list["Renaming"] = field(default_factory=list)
-    items: "Renaming | None" = None
-    values: "Renaming | None" = None
-    branches: list["Renaming"] = field(default_factory=list)
-
-    def apply(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            plan = max(
-                self.branches or [self],
-                key=lambda p: (len(value.keys() & p.fields.keys()), p.values is not None),
-            )
-            renamed = {}
-            for key, item in value.items():
-                name, inner = plan.fields.get(key, (key, plan.values))
-                if key in plan.fields or name not in renamed:
-                    renamed[name] = inner.apply(item) if inner else item
-            return renamed
-        if isinstance(value, list):
-            plan = next((p for p in self.branches if p.items or p.positions), self)
-            plans = plan.positions + [plan.items] * (len(value) - len(plan.positions))
-            return [p.apply(item) if p else item for p, item in zip(plans, value, strict=False)]
-        return value
-
-
 class Comparison:
     """One direction of a call: the arguments going out, or the result coming back."""
 
-    def __init__(self, writer: Shapes, reader: Shapes, *, arguments: bool) -> None:
+    def __init__(
+        self, writer: Shapes, reader: Shapes, *, arguments: bool, units: bool = True
+    ) -> None:
+        self._units = units
         self._writer, self._reader, self._arguments = writer, reader, arguments
         self._seen: dict[tuple[int, int], tuple[Renaming, list[str]]] = {}
         self._steps = 0
@@ -81,6 +56,8 @@ class Comparison:
                 problems += found[:20]
             elif not _scalar_fits(shape, rivals):
                 problems.append(self._differ(written, read, path))
+            elif self._units and (mismatch := _unit_clash(shape, rivals[0])):
+                problems.append(f"{path}: {mismatch}")
         return plan, problems
 
     def _differ(self, written: Any, read: Any, path: str) -> str:
@@ -91,14 +68,16 @@ class Comparison:
 
     def _objects(
         self, written: Shape, read: Shape, path: str, depth: int
-    ) -> tuple[Renaming, list[str]]:
-        plan, problems = Renaming(), []
+    ) -> tuple[Branch, list[str]]:
+        plan, problems = Branch(is_object=True), []
         pairs = pair_names(written.properties, read.properties)
         others = read.node.get("additionalProperties")
         self._steps += len(written.properties) + len(read.required)
         for name, node in written.properties.items():
             inside = f"{path}.{printable(name, 80)}".removeprefix(".")
             other = pairs.get(name, name)
+            if all(listed := [shape.values for shape in self._writer.of(node)]):
+                plan.tags[name] = {identity(value) for values in listed for value in values or ()}
             if name in pairs or isinstance(others, dict):
                 inner, found = self._nodes(node, read.properties.get(other, others), inside, depth)
                 plan.fields[name] = (other, inner)
@@ -128,14 +107,14 @@ class Comparison:
             ):
                 problems.append(f"{path}: the receiver returns none of the fields that you expect")
         if isinstance(extra, dict) and isinstance(others, dict):
-            plan.values, found = self._nodes(extra, others, f"{path}.*", depth)
+            plan.rest, found = self._nodes(extra, others, f"{path}.*", depth)
             problems += found
         return plan, problems
 
     def _arrays(
         self, written: Shape, read: Shape, path: str, depth: int
-    ) -> tuple[Renaming, list[str]]:
-        plan, problems = Renaming(), []
+    ) -> tuple[Branch, list[str]]:
+        plan, problems = Branch(is_object=False), []
         sides = (written.node, read.node)
         if any(
             a.get("minItems", 0) > b.get("maxItems", float("inf")) for a, b in (sides, sides[::-1])
@@ -148,13 +127,21 @@ class Comparison:
             plan.positions.append(inner)
             problems += found
         ours, theirs = (side.get("items", True) for side in sides)
-        plan.items, found = self._nodes(ours, theirs, f"{path}[]", depth)
+        plan.rest, found = self._nodes(ours, theirs, f"{path}[]", depth)
         return plan, problems + found
 
 
 def _item(node: dict[str, Any], index: int) -> Any:
     prefix = node.get("prefixItems", ())
     return prefix[index] if index < len(prefix) else node.get("items", True)
+
+
+def _unit_clash(written: Shape, read: Shape) -> Clash | None:
+    texts = [shape.node.get("description", "") for shape in (written, read)]
+    if not all(texts) or texts[0] == texts[1]:
+        return None
+    numeric = written.kind in ("integer", "number")
+    return clash(*(units_in(text, numeric=numeric) for text in texts))
 
 
 def _kind_fits(written: Shape, read: Shape) -> bool:

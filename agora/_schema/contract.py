@@ -5,25 +5,24 @@ import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple
 
 from agora import _json
 from agora._errors import AgoraError, ErrorCode, SchemaError
 from agora._json import BadValue, TooComplex
-from agora._schema.arguments import TypedArguments, WrittenArguments, optional_codec, slot_codec
+from agora._schema.arguments import (
+    TypedArguments,
+    WrittenArguments,
+    as_annotated,
+    optional_codec,
+    slot_codec,
+)
 from agora._schema.raw import RawCodec, tidy
 from agora._schema.signature import MISSING, Signature, Slot
 from agora._schema.typed import TypedCodec
 from agora._schema.walk import Schema
 
 MAX_ID_LENGTH = 256
-
-
-class TaskOptions(TypedDict, total=False):
-    task_id: str | None
-    description: str | None
-    input_schema: Mapping[str, Any] | None
-    output_schema: Mapping[str, Any] | None
 
 
 class Overrides(NamedTuple):
@@ -65,39 +64,47 @@ class Contract:
         return hashlib.sha256(_json.dumps(parts)).hexdigest()[:32]
 
     def encode_arguments(self, arguments: Mapping[str, Any]) -> bytes:
-        try:
+        with self.checking(ErrorCode.INVALID_INPUT):
             return self._arguments.encode(dict(arguments))
-        except BadValue as error:
-            raise self._invalid(ErrorCode.INVALID_INPUT, error) from None
 
     def decode_arguments(self, data: Any) -> dict[str, Any]:
-        try:
+        with self.checking(ErrorCode.INVALID_INPUT):
             if not isinstance(data, dict):
                 raise BadValue.at((), "the arguments must be a JSON object")
             return self._arguments.decode(data)
-        except BadValue as error:
-            raise self._invalid(ErrorCode.INVALID_INPUT, error) from None
 
     def encode_result(self, value: Any) -> bytes:
-        try:
-            return self._result.encode(value)
-        except BadValue as error:
-            raise self._invalid(ErrorCode.INVALID_OUTPUT, error) from None
+        with self.checking(ErrorCode.INVALID_OUTPUT):
+            return self._result.encode(as_annotated(value, self._result_type))
 
     def decode_result(self, data: Any) -> Any:
-        try:
+        with self.checking(ErrorCode.INVALID_OUTPUT):
             value = self._result.decode(data)
             return self._result_type.decode(value) if self._result_type else value
-        except BadValue as error:
-            raise self._invalid(ErrorCode.INVALID_OUTPUT, error) from None
 
-    def _invalid(self, code: ErrorCode, error: BadValue) -> AgoraError:
-        is_input = code is ErrorCode.INVALID_INPUT
-        return AgoraError(
-            f"Invalid {'arguments for' if is_input else 'result from'} {self.task_id}: {error}.",
-            code=ErrorCode.TOO_LARGE if is_input and isinstance(error, TooComplex) else code,
-            details=[{"path": list(path), "message": why} for path, why in error.problems],
-        )
+    def checking(self, code: ErrorCode) -> "_Checking":
+        """Within this block, a BadValue becomes this task's coded error."""
+        return _Checking(self.task_id, code)
+
+
+class _Checking(NamedTuple):
+    task_id: str
+    code: ErrorCode
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: object, _trace: object) -> None:
+        if isinstance(error, BadValue):
+            is_input = self.code is ErrorCode.INVALID_INPUT
+            what = "arguments for" if is_input else "result from"
+            raise AgoraError(
+                f"Invalid {what} {self.task_id}: {error}.",
+                code=ErrorCode.TOO_LARGE
+                if is_input and isinstance(error, TooComplex)
+                else self.code,
+                details=[{"path": list(path), "message": why} for path, why in error.problems],
+            ) from None
 
 
 def check_task_id(task_id: object) -> str:

@@ -13,7 +13,8 @@ from typing import Any
 from pydantic_core import PydanticCustomError, SchemaSerializer, SchemaValidator
 from pydantic_core import core_schema as cs
 
-from agora._json import identity
+from agora._json import dumps, identity, loads, text_of
+from agora._schema import unions
 
 Node = Any
 
@@ -59,21 +60,31 @@ def rewrite(node: Node, change: Callable[[Node], Node]) -> Node:
 
 def nodes(schema: Node) -> list[Node]:
     found: list[Node] = []
-    rewrite(schema, found.append)
+
+    def note(node: Node) -> Node:
+        found.append(node)
+        return node
+
+    rewrite(schema, note)
     return found
 
 
 def make_validator(schema: Node) -> SchemaValidator:
-    enums = {n["ref"]: n for n in nodes(schema) if n.get("type") == "enum" and "ref" in n}
+    definitions = {node["ref"]: node for node in nodes(schema) if "ref" in node}
 
     def change(node: Node) -> Node:
-        # Keys are strings in JSON whatever their type, so they keep pydantic's own rules.
-        if key_enum := enums.get(node.get("keys_schema", {}).get("schema_ref")):
-            node["keys_schema"] = {k: v for k, v in key_enum.items() if k != "ref"}
+        # Keys are strings in JSON whatever their type, so they keep pydantic's lenient rules.
+        if keys := node.get("keys_schema"):
+            keys = definitions.get(keys.get("schema_ref"), keys)
+            if keys["type"] in ("enum", "literal"):
+                node["keys_schema"] = _exact_choice(
+                    {k: v for k, v in keys.items() if k != "ref"}, as_key=True
+                )
         if has_own_format(node):
             return node
         ref = node.pop("ref", None)
-        tight = _tighten(node)
+        may_recur = schema["type"] == "definitions" and unions.has_rivals(node)
+        tight = unions.bounded(node, definitions) if may_recur else _tighten(node)
         return {**tight, "ref": ref} if ref else tight
 
     # A model's prebuilt validator would take the place of our copy of its schema.
@@ -114,7 +125,19 @@ def _tighten(node: Node) -> Node:
         return _iso_text(node)
     if kind in ("literal", "enum"):
         return _exact_choice(node)
+    if kind == "tagged-union":  # JSON holds an enum's value, never its member
+        choices = node["choices"].items()
+        return {**node, "choices": {k.value if isinstance(k, Enum) else k: v for k, v in choices}}
+    if kind == "model" and node.get("custom_init") and not node.get("root_model"):
+        # The model's own __init__ would validate the raw JSON by pydantic's rules, not by these.
+        return cs.no_info_after_validator_function(_through_init, {**node, "custom_init": False})
     return node
+
+
+def _through_init(model: Any) -> Any:
+    fields = type(model).model_fields
+    given = {name: getattr(model, name) for name in model.model_fields_set}
+    return type(model)(**{getattr(fields.get(k), "alias", None) or k: v for k, v in given.items()})
 
 
 def _as_list(node: Node) -> Node:
@@ -155,31 +178,33 @@ def _iso_text(node: Node) -> Node:
     return cs.no_info_after_validator_function(parse, text)
 
 
-def _exact_choice(node: Node) -> Node:
+def _exact_choice(node: Node, *, as_key: bool = False) -> Node:
     choices = node["expected"] if node["type"] == "literal" else node["members"]
-    values = [choice.value if isinstance(choice, Enum) else choice for choice in choices]
-    if node["type"] == "enum" and all(isinstance(value, str) for value in values):
+    if all(isinstance(choice, str) for choice in choices) and node["type"] == "enum":
         return node
     if all(type(choice) is str for choice in choices):
         return node
-    if not all(isinstance(value, str | int | float | None) for value in values):
-        return node
+    values = [_as_json(choice) for choice in choices]
+    if as_key:
+        values = [value if isinstance(value, str) else text_of(value) for value in values]
     known = {identity(value): choice for value, choice in zip(values, choices, strict=True)}
-    context = {"values": ", ".join(map(repr, values))}
+    context = {"values": ", ".join(map(text_of, values))}
 
     def choose(value: Any) -> Any:
-        key = identity(value.value if isinstance(value, Enum) else value)
-        if key in known:
+        if isinstance(value, Enum):  # from a default, or the user's before-validator
+            return value
+        if (key := identity(value)) in known:
             return known[key]
         if type(value) is int and hasattr(node.get("cls"), "_flag_mask_"):
             return value  # a combination of flags, which the enum itself checks
         raise PydanticCustomError("choice", "Input should be one of {values}", context)
 
-    return cs.no_info_before_validator_function(choose, {**node, **_lax(node)})
+    lax = {"strict": False} if node["type"] == "enum" else {}
+    return cs.no_info_before_validator_function(choose, {**node, **lax})
 
 
-def _lax(node: Node) -> Node:
-    return {"strict": False} if node["type"] == "enum" else {}
+def _as_json(choice: Any) -> Any:
+    return loads(dumps(choice))
 
 
 def _reveal_secret(node: Node) -> Node:

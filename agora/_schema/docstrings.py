@@ -70,7 +70,7 @@ def read_docstring(docstring: str | None) -> Docs:
         return Docs(text)
     parsed = max(readings, key=lambda reading: len(reading.meta))
     gap = "\n\n" if parsed.blank_after_short_description else "\n"
-    returns = parsed.returns
+    results = [_entry(r.description, r.type_name or r.return_name) for r in parsed.many_returns]
     return Docs(
         gap.join(filter(None, (parsed.short_description, parsed.long_description))).strip(),
         {
@@ -78,10 +78,16 @@ def read_docstring(docstring: str | None) -> Docs:
             for item in parsed.params
             for name in item.arg_name.split(",")
         },
-        _entry(returns.description, returns.type_name or returns.return_name)
-        if returns
-        else Entry(),
+        _as_one(results),
     )
+
+
+def _as_one(results: list[Entry]) -> Entry:
+    """NumPy style lists the parts of a tuple one by one."""
+    if len(results) < 2:
+        return results[0] if results else Entry()
+    types = ", ".join(result.type_text for result in results)
+    return Entry(" ".join(result.description for result in results), f"tuple[{types}]")
 
 
 def _entry(description: str | None, type_text: str | None) -> Entry:
@@ -101,7 +107,7 @@ def _regular(docstring: str) -> str:
         name = {"Return": "Returns", "Returns": "Returns", "Raises": "Raises"}.get(match[1], "Args")
         return f"{name}:\n    {match[2]}" if match[2] else f"{name}:"
 
-    text = _GOOGLE_TITLES.sub(title, text)
+    text = re.sub(r"^Args:\n\s+None\.?$", "", _GOOGLE_TITLES.sub(title, text), flags=re.MULTILINE)
     # The parser takes a result's type only when it has no space in it.
     return re.sub(
         r"^(Returns:\n\s+)([\w.]+(?:\[.*?\])?(?: *\| *[\w.]+(?:\[.*?\])?)*):",
@@ -114,6 +120,8 @@ def _regular(docstring: str) -> str:
 def read_type(text: str, namespace: Mapping[str, Any]) -> Any:
     """The type that a docstring names. Raises ValueError if it names none."""
     source = re.sub(r":\w+:|[`~]|,\s*(optional|default\b.*)$", "", text).strip()
+    if "Literal" not in source and re.match(r"(list|set|tuple|dict)\(", source):  # as Sphinx has it
+        source = source.replace("(", "[").replace(")", "]")
     source = re.sub(r"^\{(.*)\}$", r"Literal[\1]", source)
     while (nested := re.sub(r"\b(list|set|array) of ([\w.\[\]]+)$", r"\1[\2]", source)) != source:
         source = nested

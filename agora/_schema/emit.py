@@ -69,6 +69,15 @@ class Emitter(GenerateJsonSchema):
         number = super().decimal_schema(schema).get("anyOf", [{"type": "number"}])[0]
         return {"anyOf": [number, {"type": "string", "pattern": _DECIMAL}]}
 
+    def dict_schema(self, schema: Any) -> JsonSchemaValue:
+        emitted = super().dict_schema(schema)
+        for pattern, values in emitted.pop(
+            "patternProperties", {}
+        ).items():  # leaves other keys open
+            emitted["additionalProperties"] = values
+            emitted["propertyNames"] = {**emitted.get("propertyNames", {}), "pattern": pattern}
+        return emitted
+
     def enum_schema(self, schema: Any) -> JsonSchemaValue:
         emitted = super().enum_schema(schema)
         if hasattr(schema["cls"], "_flag_mask_"):  # any combination of flags is a value

@@ -3,6 +3,8 @@
 jsonschema is slow to import, so the checker loads only once a written schema appears.
 """
 
+import hashlib
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,19 +13,50 @@ from pydantic_core import SchemaSerializer
 from agora import _json
 from agora._errors import SchemaError
 from agora._json import BadValue
-from agora._schema.walk import Schema, transform
+from agora._schema.keywords import check_keywords
+from agora._schema.walk import Schema, resolve, subschemas
 
+MAX_MOVED_REFERENCES = 200
 _ANY = SchemaSerializer({"type": "any"})
 
 
-def _modernise(node: Schema) -> Schema:
+def _modernise(node: Schema) -> None:
     for key in ("$schema", "$id"):
         node.pop(key, None)
-    if isinstance(node.get("items"), list):  # the tuple form of draft 7
+    if "$dynamicRef" in node:
+        node["$ref"] = node.pop("$dynamicRef")
+    if isinstance(node.get("items"), list):  # the rest are spellings of draft 7
         node["prefixItems"] = node.pop("items")
         if "additionalItems" in node:
             node["items"] = node.pop("additionalItems")
-    return node
+    if isinstance(node.get("dependencies"), dict):
+        for name, needs in node.pop("dependencies").items():
+            key = "dependentRequired" if isinstance(needs, list) else "dependentSchemas"
+            if isinstance(node.setdefault(key, {}), dict):
+                node[key][name] = needs
+
+
+def _gather_references(schema: Schema) -> None:
+    """Copy what each `$ref` points at into `$defs`, so that one walk meets every subschema."""
+    original = _json.loads(_json.dumps(schema))
+    moved: dict[str, Any] = {}
+    pending = [schema]
+    while pending:
+        for _, node in subschemas(pending.pop()):
+            _modernise(node)
+            if not isinstance(ref := node.get("$ref"), str):
+                continue
+            target = resolve(original, ref)
+            if not re.fullmatch(r"#(/(\$defs|definitions)/[^/%]+)?", ref):
+                name = f"ref{hashlib.sha256(ref.encode()).hexdigest()[:12]}"
+                node["$ref"] = f"#/$defs/{name}"
+                if name not in moved:
+                    if len(moved) >= MAX_MOVED_REFERENCES:
+                        raise BadValue.at((), "it has too many references outside $defs")
+                    moved[name] = _json.loads(_json.dumps(target))
+                    pending.append(moved[name])
+    if moved and isinstance(schema.setdefault("$defs", {}), dict):
+        schema["$defs"].update(moved)
 
 
 def tidy(schema: Any, name: str) -> Schema:
@@ -32,13 +65,12 @@ def tidy(schema: Any, name: str) -> Schema:
     Raises:
         SchemaError: It is not a schema, or `name` is "input_schema" and it is not for an object.
     """
-    from agora._schema.checker import check_schema
-
     if not isinstance(schema, Mapping):
         raise SchemaError(f"{name} must be a JSON Schema as a dict, not {type(schema).__name__}.")
     try:
-        tidied: Schema = transform(_json.loads(_json.dumps(dict(schema))), _modernise)
-        check_schema(tidied)
+        tidied: Schema = _json.loads(_json.dumps(dict(schema)))
+        _gather_references(tidied)
+        check_keywords(tidied)
     except BadValue as error:
         raise SchemaError(f"{name} is not a valid JSON Schema: {error}.") from None
     if "type" not in tidied and (name == "input_schema" or "properties" in tidied):

@@ -17,6 +17,16 @@ def kind_of(value: Any) -> str:
     return "null" if value is None else _KINDS.get(type(value), "object")
 
 
+def record(fields: dict[str, Any]) -> Schema:
+    """The schema of an object with exactly these fields."""
+    return {
+        "type": "object",
+        "properties": fields,
+        "required": list(fields),
+        "additionalProperties": False,
+    }
+
+
 @dataclass(eq=False)
 class Shape:
     """One alternative of a schema, with a single JSON type or "any"."""
@@ -58,6 +68,10 @@ class Shapes:
         if id(node) not in self._known:
             self._known[id(node)] = (node, self._read(node, 0))
         return self._known[id(node)][1]
+
+    def description(self, node: Any) -> str:
+        texts = (shape.node.get("description", "") for shape in self.of(node))
+        return " ".join(next(filter(None, texts), "").split())
 
     def describe(self, node: Any, depth: int = 2) -> str:
         """The type in a few words: `array of string`, `{id: integer}`, `string | null`."""

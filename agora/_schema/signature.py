@@ -1,6 +1,7 @@
 """What a function states about itself: its parameters, their types and their descriptions."""
 
 import collections.abc
+import contextlib
 import functools
 import inspect
 import sys
@@ -43,6 +44,8 @@ class Signature:
     result: Slot
     context: str | None
     is_async: bool
+    #: Keywords that a partial has set, and that a caller may not.
+    fixed: set[str]
     namespace: dict[str, Any]
 
     def variadic(self, kind: Any) -> str | None:
@@ -89,6 +92,7 @@ def read_signature(function: Callable[..., Any]) -> Signature:
         result=_slot("return", returned, docs.result, namespace, MISSING),
         context=context,
         is_async=inspect.iscoroutinefunction(inner) or inspect.iscoroutinefunction(function),
+        fixed=fixed,
         namespace=namespace,
     )
 
@@ -142,6 +146,9 @@ def _namespace(function: Any) -> dict[str, Any]:
 
 def _slot(name: str, annotation: Any, entry: Entry, names: dict[str, Any], default: Any) -> Slot:
     found, fault = MISSING, ""
+    if name == "return" and not entry.type_text and " " not in entry.description.replace(", ", ""):
+        with contextlib.suppress(ValueError):  # a type alone under "Returns:"
+            found, entry = read_type(entry.description.rstrip(".:"), names), Entry()
     if entry.type_text:
         try:
             found = read_type(entry.type_text, names)

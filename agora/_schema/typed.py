@@ -10,8 +10,10 @@ from pydantic_core import PydanticSerializationError, ValidationError
 from agora import _json
 from agora._errors import printable
 from agora._json import BadValue, TooComplex
+from agora._schema import steps, unions
 from agora._schema.core_schema import make_serializer, make_validator, nodes
 from agora._schema.emit import emit
+from agora._schema.sameness import refuse_changed_member, refuse_iterators
 
 MAX_PROBLEMS = 10
 _MAX_ERRORS_READ = 1000
@@ -37,6 +39,10 @@ class TypedCodec:
         )
         self._has_any = any(_is_open(part) for part in parts)
         self._is_plain = not self._has_any and all(map(_is_plain, parts))
+        self._has_rivals = any(
+            unions.has_rivals(part) or part.get("keys_schema", {}).get("type") == "union"
+            for part in parts
+        )
         self._adapter = adapter
         self._validator = make_validator(core)
         self._serializer = make_serializer(core)
@@ -48,6 +54,7 @@ class TypedCodec:
         except PydanticSerializationError:
             # Not the declared type. A dict may stand for a model, but "5" not for an int.
             try:
+                refuse_iterators(value)
                 loose = self._dump(value, warnings="none")
                 _json.refuse_non_finite(loose)
                 self._validate(loose)
@@ -60,7 +67,9 @@ class TypedCodec:
         if self._has_any and b"null" in text:
             # A model in an untyped place uses its own serializer, which writes null for NaN.
             _json.require_finite(self._serializer.to_python(value, warnings=False))
-        self._validate(text)
+        read_back = self._validate(text)
+        if self._has_rivals:
+            refuse_changed_member(value, read_back)
         return text
 
     def decode(self, data: Any) -> Any:
@@ -77,6 +86,7 @@ class TypedCodec:
         )
 
     def _validate(self, text: bytes, retry: bool = True) -> Any:
+        steps.allow(len(text))
         try:
             return self._validator.validate_json(
                 text, by_alias=self._by_alias, by_name=not self._by_alias
@@ -116,7 +126,8 @@ def _whole_floats_as_ints(data: Any) -> Any:
 def _bad_value(error: ValidationError) -> BadValue:
     if error.error_count() > _MAX_ERRORS_READ:
         return BadValue.at((), f"{error.error_count()} values do not fit the schema")
-    found = error.errors(include_url=False, include_input=False)[:MAX_PROBLEMS]
+    every = error.errors(include_url=False, include_input=False)
+    found = [item for item in every if unions.STEP not in item["loc"]][:MAX_PROBLEMS]
     if any("recursion" in item["msg"].lower() for item in found):
         return TooComplex.at((), "the value is nested more than 200 levels deep")
     return BadValue(

@@ -1,34 +1,19 @@
 """Moving about in a JSON Schema."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 from urllib.parse import unquote
 
-from agora._json import BadValue
+from agora._json import BadValue, Path
 
 Schema = dict[str, Any]
 
-_ONE = (
+ONE_KEYWORDS = (
     *("items", "additionalProperties", "unevaluatedProperties", "unevaluatedItems", "contains"),
     *("propertyNames", "not", "if", "then", "else"),
 )
-_LIST = ("anyOf", "oneOf", "allOf", "prefixItems")
-_MAP = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
-
-
-def transform(schema: Any, change: Callable[[Schema], Schema]) -> Any:
-    """Copy a schema, passing each subschema through `change`, parents first."""
-    if not isinstance(schema, dict):
-        return schema
-    copy = change(dict(schema))
-    for key, child in copy.items():
-        if key in _ONE:
-            copy[key] = transform(child, change)
-        elif key in _LIST and isinstance(child, list):
-            copy[key] = [transform(item, change) for item in child]
-        elif key in _MAP and isinstance(child, dict):
-            copy[key] = {name: transform(item, change) for name, item in child.items()}
-    return copy
+LIST_KEYWORDS = ("anyOf", "oneOf", "allOf", "prefixItems")
+MAP_KEYWORDS = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
 
 
 def resolve(root: Schema, ref: str) -> Any:
@@ -47,33 +32,33 @@ def resolve(root: Schema, ref: str) -> Any:
     return node
 
 
-def subschemas(schema: Any) -> Iterator[Schema]:
-    found: list[Schema] = []
+def subschemas(schema: Any, path: Path = ()) -> Iterator[tuple[Path, Schema]]:
+    """Each subschema and its place, parents first. The caller may change one before going on."""
+    if not isinstance(schema, dict):
+        return
+    yield path, schema
+    for key, child in list(schema.items()):
+        if key in ONE_KEYWORDS:
+            yield from subschemas(child, (*path, key))
+        elif key in LIST_KEYWORDS and isinstance(child, list):
+            for index, item in enumerate(child):
+                yield from subschemas(item, (*path, key, index))
+        elif key in MAP_KEYWORDS and isinstance(child, dict):
+            for name, item in child.items():
+                yield from subschemas(item, (*path, key, name))
 
-    def note(node: Schema) -> Schema:
-        found.append(node)
-        return node
 
-    transform(schema, note)
-    return iter(found)
-
-
-def without_patterns(schema: Schema) -> Schema:
-    """A peer's schema with no regular expression left to run, allowing all that it allowed.
+def drop_patterns(schema: Schema) -> Schema:
+    """Leave a peer's schema no regular expression to run, while allowing all that it allowed.
 
     The peer checks its own patterns on arrival; here one could only cost us time and memory.
     """
-    if not any("pattern" in node or "patternProperties" in node for node in subschemas(schema)):
-        return schema
-
-    def loosen(node: Schema) -> Schema:
-        if node.pop("patternProperties", None) is not None:
-            node["additionalProperties"] = True
-        if "oneOf" in node:
-            node["anyOf"] = node.pop("oneOf")
-        for key in ("pattern", "not", "if", "maxContains", "unevaluatedProperties"):
-            node.pop(key, None)
-        return node
-
-    loosened: Schema = transform(schema, loosen)
-    return loosened
+    if any("pattern" in node or "patternProperties" in node for _, node in subschemas(schema)):
+        for _, node in subschemas(schema):
+            if node.pop("patternProperties", None) is not None:
+                node["additionalProperties"] = True
+            if "oneOf" in node:
+                node["anyOf"] = node.pop("oneOf")
+            for key in ("pattern", "not", "if", "maxContains", "unevaluatedProperties"):
+                node.pop(key, None)
+    return schema

@@ -6,12 +6,13 @@ from typing import Any
 
 from agora._errors import AgoraError, ErrorCode, SchemaError, printable
 from agora._json import BadValue
+from agora._schema.leaves import Outline
 from agora._schema.names import fold
 from agora._schema.raw import tidy
 from agora._schema.shapes import Shapes
-from agora._schema.walk import Schema, without_patterns
+from agora._schema.walk import Schema, drop_patterns
 from agora._wire.document import Document, Offer, read_document
-from agora._wire.hashes import canonical
+from agora._wire.hashes import canonical, hash_of
 from agora._wire.sources import text_from
 
 MAX_DOCUMENTS = 20_000
@@ -39,12 +40,16 @@ class Published:
     def _checked(self, name: str) -> Schema:
         schema = getattr(self.offer, name)
         try:
-            return without_patterns(tidy({} if schema in (None, True) else schema, name))
+            return drop_patterns(tidy({} if schema in (None, True) else schema, name))
         except SchemaError as error:
             raise AgoraError(
                 f"The receiver's task {printable(self.id)} cannot be used: its {error}",
                 code=ErrorCode.INVALID_DOCUMENT,
             ) from None
+
+    @cached_property
+    def outline(self) -> Outline:
+        return Outline.of(self.id, self.document.description, self.input_schema, self.output_schema)
 
     def signature(self) -> str:
         """One line for a person or a model: `add(a: integer, b?: integer) -> integer`."""
@@ -64,6 +69,7 @@ class Catalog:
     def __init__(self, listing: dict[str, Any] | None) -> None:
         #: False for a receiver that has no discovery route.
         self.exists = listing is not None
+        self.listing = listing
         self.documents: dict[str, Document] = {}
         self.tasks: dict[str, Published] = {}
         self.skipped: list[str] = []
@@ -98,6 +104,15 @@ class Catalog:
             task = self.tasks[document.hash] = Published(document, offer, spelling)
             self._by_folded_id[fold(offer.id)].append(task)
         return document.size
+
+    @property
+    def prose(self) -> list[Document]:
+        return [document for document in self.documents.values() if document.hash not in self.tasks]
+
+    @cached_property
+    def typed_digest(self) -> str:
+        """Changes when any typed task does."""
+        return hash_of(" ".join(sorted(self.tasks)))
 
     def named(self, task_id: str) -> list[Published]:
         """The tasks with exactly that id; failing that, those with it in another style."""

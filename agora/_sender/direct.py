@@ -1,15 +1,18 @@
 """The direct rung: the receiver has a task of the same name, and the schemas agree."""
 
 import difflib
+import math
 from dataclasses import dataclass
 from typing import Any
 
 from agora import _json
 from agora._errors import AgoraError, ErrorCode, printable
 from agora._json import BadValue
-from agora._schema.compat import Comparison, Renaming
+from agora._schema.compat import Comparison
 from agora._schema.contract import Contract
+from agora._schema.renaming import Renaming
 from agora._schema.shapes import Shapes
+from agora._sender.call import Call
 from agora._sender.catalog import Catalog, Published
 from agora._sender.peer import Link
 from agora._wire import envelope, typed_task
@@ -27,12 +30,18 @@ class Direct:
     spelling: str
     outward: Renaming | None = None
     inward: Renaming | None = None
+    rung = "direct"
+    stale_at = math.inf
 
-    def call(self, link: Link, arguments: bytes) -> Any:
+    def carry(self, call: Call, arguments: bytes) -> Any:
         if self.outward:
-            arguments = _json.dumps(self.outward.apply(_json.loads(arguments)))
-        result = call_typed(link, self.spelling, arguments)
-        return self.inward.apply(result) if self.inward else result
+            with call.contract.checking(ErrorCode.INVALID_INPUT):
+                arguments = _json.dumps(self.outward.apply(_json.loads(arguments)))
+        result = call_typed(call.link, self.spelling, arguments)
+        if self.inward:
+            with call.contract.checking(ErrorCode.INVALID_OUTPUT):
+                return self.inward.apply(result)
+        return result
 
 
 def match(contract: Contract, catalog: Catalog) -> Direct | list[str]:
@@ -67,7 +76,9 @@ def _compare(contract: Contract, task: Published) -> Direct | list[str]:
     return sent + returned or Direct(task.spelling, outward, inward)
 
 
-def no_match(task_id: str, target: str, catalog: Catalog, problems: list[str]) -> AgoraError:
+def no_match(
+    task_id: str, target: str, catalog: Catalog, problems: list[str], note: str = ""
+) -> AgoraError:
     lines = [f"{target} has no task that matches {printable(task_id)}."]
     if problems:
         lines += ["What disagrees:", *(f"  {line}" for line in problems[:_PROBLEMS_SHOWN])]
@@ -86,7 +97,7 @@ def no_match(task_id: str, target: str, catalog: Catalog, problems: list[str]) -
     if catalog.skipped:
         lines += ["Documents that could not be read:", *(f"  {x}" for x in catalog.skipped[:5])]
     return AgoraError(
-        "\n".join(lines),
+        "\n".join([*lines, note] if note else lines),
         code=ErrorCode.NO_MATCHING_TASK,
         details={"offered": [task.id for task in tasks], "disagreements": problems},
     )

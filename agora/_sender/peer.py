@@ -1,7 +1,6 @@
 """One target: what is known about it, and a call's requests to it."""
 
 import contextlib
-import random
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -10,16 +9,13 @@ from typing import Any, TypeVar
 from agora import _json
 from agora._errors import AgoraError, ErrorCode, OutcomeUnknownError, Refusal
 from agora._limits import Limits
+from agora._retries import pause_before_retry
 from agora._sender.catalog import Catalog
 from agora._sender.transport import Transport
 from agora._wire import envelope
 from agora._wire.exchange import HttpReply, HttpRequest
 
 T = TypeVar("T")
-
-ATTEMPTS = 5
-FIRST_PAUSE_SECONDS = 0.1
-MAX_PAUSE_SECONDS = 30
 
 
 class Peer:
@@ -31,6 +27,8 @@ class Peer:
         self.catalog: Catalog | None = None
         self.discovered_at = 0.0
         self.discovery = threading.Lock()
+        #: Whether it has shown that it reads hashes only in base64.
+        self.legacy = False
         #: By task fingerprint.
         self.bindings: dict[str, Any] = {}
 
@@ -56,19 +54,31 @@ class Link:
             HttpRequest("POST", path, self._headers, message), envelope.read_reply
         )
 
+    def delete(self, path: str) -> None:
+        self.peer.transport.send(HttpRequest("DELETE", path, self._headers), self.deadline)
+
+    def renewed(self, seconds: float) -> "Link":
+        """The same way to the peer, with a deadline of its own."""
+        return Link(self.peer, self._headers, seconds)
+
+    @property
+    def seconds_left(self) -> float:
+        return max(self.deadline - time.monotonic(), 0)
+
     def catalog(self, newer_than: float = 0.0) -> Catalog:
         """What the peer publishes. Threads that ask at once share one request."""
         peer = self.peer
         with self.holding(peer.discovery):
             if peer.catalog is None or peer.discovered_at < newer_than:
-                peer.catalog = Catalog(self._discover())
+                listing = self._discover()
+                if peer.catalog is None or listing != peer.catalog.listing:
+                    peer.catalog, peer.bindings = Catalog(listing), {}
                 peer.discovered_at = time.monotonic()
-                peer.bindings = {}
             return peer.catalog
 
     @contextlib.contextmanager
     def holding(self, lock: threading.Lock) -> Iterator[None]:
-        if not lock.acquire(timeout=max(self.deadline - time.monotonic(), 0)):
+        if not lock.acquire(timeout=self.seconds_left):
             raise self.timed_out()
         try:
             yield
@@ -95,23 +105,10 @@ class Link:
             except AgoraError as raised:
                 error = _harmless(raised) if request.method == "GET" else raised
             attempt += 1
-            pause = max(_backoff(attempt), _retry_after(reply))
-            if (
-                not (isinstance(error, Refusal) and error.retryable)
-                or attempt == ATTEMPTS
-                or pause > min(MAX_PAUSE_SECONDS, self.deadline - time.monotonic())
-            ):
+            may_retry = isinstance(error, Refusal) and error.retryable
+            headers = reply.headers if reply else {}
+            if not (may_retry and pause_before_retry(attempt, headers, self.deadline)):
                 raise error
-            time.sleep(pause)
-
-
-def _backoff(attempt: int) -> float:
-    return FIRST_PAUSE_SECONDS * 2.0 ** (attempt - 1) * random.uniform(0.75, 1.25)
-
-
-def _retry_after(reply: HttpReply | None) -> float:
-    text = reply.headers.get("retry-after", "").strip() if reply else ""
-    return float(text) if text.isascii() and text.isdigit() else 0
 
 
 def _harmless(error: AgoraError) -> AgoraError:

@@ -8,22 +8,26 @@ from typing import Any, ParamSpec, Self, TypeVar, Unpack, overload
 
 from agora import _json
 from agora._errors import AgoraError, ErrorCode, SchemaError
+from agora._learning.learner import Learner
+from agora._learning.parser import Definition, ParserSetting, TaskOptions
+from agora._learning.settings import Learning
 from agora._limits import Limits, require_positive
-from agora._schema.contract import (
-    Contract,
-    Overrides,
-    TaskOptions,
-    build_contract,
-    written_contract,
-)
+from agora._models.choosing import ModelSetting
+from agora._models.conversation import Conversation
+from agora._models.usage import TaskUsage
+from agora._schema.contract import Contract, Overrides, written_contract
 from agora._schema.signature import read_signature
 from agora._schema.task_schema import TaskSchema
-from agora._sender import ladder
+from agora._sender import ladder, language
+from agora._sender.call import Call
 from agora._sender.credentials import Credentials
 from agora._sender.peer import Link, Peer
 from agora._sender.stub import Options, RemoteTask
+from agora._sender.talk import Talk
 from agora._sender.target import Target, bad_target, base_url
 from agora._sender.transport import HttpTransport, LocalTransport, Transport
+from agora._store.opening import StoreSetting
+from agora._wire.document import read_document
 from agora._wire.exchange import Endpoint
 
 P = ParamSpec("P")
@@ -36,6 +40,13 @@ class Sender:
     """Calls tasks on receivers. One sender serves any number of tasks, targets and threads.
 
     Args:
+        model: Bridges differences between a task and a receiver: a model's name, or a `Model`.
+            Without one, direct calls and stored bindings still work.
+        parser: Fills in missing types for every task: True for `model`, or a
+            `TaskSchemaGenerator`.
+        store: Where learnt bindings are kept: a SQLite file, or ":memory:". Default:
+            `AGORA_STORE`, else `.agora/store.db`, which is made on the first write.
+        learning: Thresholds, and the approval callback.
         token: `{target URL: bearer token}`, or one token for every target that you name.
         headers: Sent with every request.
         timeout: Seconds for a whole call, discovery and retries included.
@@ -46,6 +57,10 @@ class Sender:
     def __init__(
         self,
         *,
+        model: ModelSetting | None = None,
+        parser: ParserSetting = None,
+        store: StoreSetting = None,
+        learning: Learning | None = None,
         token: str | Mapping[str, str] | None = None,
         headers: Mapping[str, str] | None = None,
         timeout: float = 300,
@@ -53,6 +68,8 @@ class Sender:
         limits: Limits | None = None,
     ) -> None:
         require_positive("timeout", timeout)
+        self._learner = Learner(model, store, learning)
+        self._parser = parser
         self._credentials = Credentials(token, headers)
         self._timeout = timeout
         self._ca_file = None if ca_file is None else os.fspath(ca_file)
@@ -77,6 +94,7 @@ class Sender:
         description: str | None = None,
         input_schema: Mapping[str, Any] | None = None,
         output_schema: Mapping[str, Any] | None = None,
+        parser: ParserSetting = None,
     ) -> Any:
         """Turn a function's signature into a task that you can call on a receiver.
 
@@ -84,10 +102,12 @@ class Sender:
         """
 
         def define(function: Callable[P, R]) -> RemoteTask[P, R]:
-            signature = read_signature(function)
             overrides = Overrides(description, input_schema, output_schema)
-            contract = build_contract(signature, overrides, task_id)
-            return RemoteTask(signature, contract, self._execute)
+            chosen = self._parser if parser is None else parser
+            definition = Definition(
+                read_signature(function), overrides, task_id, chosen, self._learner
+            )
+            return RemoteTask(definition, self._execute)
 
         return define if function is None else define(function)
 
@@ -97,6 +117,8 @@ class Sender:
         task_schema: Mapping[str, Any],
         task_data: Mapping[str, Any],
         target: Target,
+        force_no_protocol: bool = False,
+        force_llm: bool = False,
         *,
         timeout: float | None = None,
         token: str | None = None,
@@ -105,9 +127,9 @@ class Sender:
 
         Args:
             task_schema: A `TaskSchema`, or a dict of its fields.
+            force_no_protocol: Ask in plain language, whatever else is possible.
+            force_llm: Have the model follow a prose protocol even if a routine can.
         """
-        if timeout is not None:
-            require_positive("timeout", timeout)
         try:
             text = (
                 task_schema._text
@@ -121,10 +143,35 @@ class Sender:
                 f"task_data must be a dict of arguments, not {type(task_data).__name__}.",
                 code=ErrorCode.INVALID_INPUT,
             )
-        return self._execute(_written(task_id, text), task_data, Options(target, timeout, token))
+        options = Options(target, timeout, token, force_no_protocol, force_llm)
+        return self._execute(_written(task_id, text), task_data, options)
+
+    def conversation(
+        self,
+        target: Target,
+        *,
+        protocol: str | None = None,
+        timeout: float | None = None,
+        token: str | None = None,
+    ) -> Conversation:
+        """Talk to a receiver yourself. It needs no model at this end.
+
+        Args:
+            protocol: The text of a protocol document. Without one, the talk is in plain language.
+            timeout: Seconds for each message.
+        """
+        link = functools.partial(self._link, Options(target, timeout, token))
+        link()
+        digest = None if protocol is None else read_document(protocol).hash
+        return Talk(link, digest, protocol, multiround=True)
+
+    def usage(self) -> list[TaskUsage]:
+        """For each task and target: its calls, its rung, and the model's calls and tokens."""
+        return self._learner.meter.rows()
 
     def close(self) -> None:
-        """Close the kept connections. A later call opens new ones."""
+        """Close the kept connections and the store. A later call opens them again."""
+        self._learner.close()
         for peer in list(self._peers.values()):
             peer.transport.close()
 
@@ -136,10 +183,16 @@ class Sender:
 
     def _execute(self, contract: Contract, arguments: Mapping[str, Any], options: Options) -> Any:
         payload = contract.encode_arguments(arguments)
-        return contract.decode_result(ladder.call(self._link(options), contract, payload))
+        call = Call(self._link(options), contract, self._learner, options.force_llm)
+        if options.force_no_protocol:
+            self._learner.meter.called(contract.task_id, call.link.label, "language")
+        carry = language.ask if options.force_no_protocol else ladder.carry
+        return contract.decode_result(carry(call, payload))
 
     def _link(self, options: Options) -> Link:
         target = options.target
+        if options.timeout is not None:
+            require_positive("timeout", options.timeout)
         if isinstance(target, str):
             target = base_url(target)
         elif not hasattr(target, "_respond"):

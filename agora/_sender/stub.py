@@ -7,9 +7,9 @@ from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar
 
 from agora import _threads
 from agora._errors import AgoraError, ErrorCode
+from agora._learning.parser import Definition
 from agora._limits import require_positive
 from agora._schema.contract import Contract
-from agora._schema.signature import Signature
 from agora._schema.task_schema import TaskSchema
 from agora._sender.target import Target, bad_target
 
@@ -23,6 +23,8 @@ class Options(NamedTuple):
     target: Target
     timeout: float | None = None
     token: str | None = None
+    force_no_protocol: bool = False
+    force_llm: bool = False
 
 
 Execute = Callable[[Contract, dict[str, Any], Options], Any]
@@ -33,9 +35,10 @@ class RemoteTask(Generic[P, R]):
 
     __name__: str
 
-    def __init__(self, signature: Signature, contract: Contract, execute: Execute) -> None:
+    def __init__(self, definition: Definition, execute: Execute) -> None:
+        signature = definition.signature
         functools.update_wrapper(self, signature.function, updated=())
-        self._contract = contract
+        self._definition = definition
         self._execute = execute
         self._is_async = signature.is_async
         self._extras = signature.variadic(inspect.Parameter.VAR_KEYWORD)
@@ -49,7 +52,7 @@ class RemoteTask(Generic[P, R]):
 
     @property
     def schema(self) -> TaskSchema:
-        return TaskSchema._trusted(*self._contract.stated)
+        return TaskSchema._trusted(*self._definition.contract.stated)
 
     def at(
         self, target: Target, *, timeout: float | None = None, token: str | None = None
@@ -66,7 +69,7 @@ class RemoteTask(Generic[P, R]):
         return BoundTask(self, Options(target, timeout, token))
 
     def __call__(self, /, *args: Any, target: Target | None = None, **kwargs: Any) -> R:
-        name = self._contract.task_id
+        name = self._definition.task_id
         if "target" in self._python.parameters:
             raise bad_target(f"{name} has its own parameter 'target': call {name}.at(url)(...).")
         if target is None:
@@ -90,15 +93,15 @@ class RemoteTask(Generic[P, R]):
             arguments = self._python.bind_partial(*args, **kwargs).arguments
         except TypeError as error:
             raise AgoraError(
-                f"Invalid arguments for {self._contract.task_id}: {error}.",
+                f"Invalid arguments for {self._definition.task_id}: {error}.",
                 code=ErrorCode.INVALID_INPUT,
             ) from None
         if self._extras:
             arguments.update(arguments.pop(self._extras, {}))
-        return self._execute(self._contract, arguments, options)
+        return self._execute(self._definition.contract, arguments, options)
 
     def __repr__(self) -> str:
-        return f"<agora task {self._contract.task_id}{self._python}>"
+        return f"<agora task {self._definition.task_id}{self._python}>"
 
 
 class BoundTask(Generic[P, R]):
@@ -108,7 +111,7 @@ class BoundTask(Generic[P, R]):
 
     def __init__(self, task: RemoteTask[P, R], options: Options) -> None:
         self.__wrapped__ = task
-        self.__name__ = task._contract.task_id
+        self.__name__ = task._definition.task_id
         self._options = options
 
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:

@@ -93,9 +93,16 @@ def success(body: bytes, **fields: Any) -> HttpReply:
     return HttpReply(200, b'{"status":"success",%b"body":%b}' % (extra, body))
 
 
+def ran_mark(error: AgoraError) -> dict[str, Any]:
+    """A task may choose any code, even one that otherwise means that nothing ran."""
+    return {"ran": True} if isinstance(error, TaskError) else {}
+
+
 def failure(error: AgoraError) -> HttpReply:
-    status = error.status or 200
-    fields = {"status": "failure", "error": error.message, "code": error.code}
+    status, text = error.status or 200, error.message
+    if text in (UNSUPPORTED, EXPIRED) and not isinstance(error, Refusal):
+        text += " (said the task)"  # the bare words would tell the sender that nothing ran
+    fields = {"status": "failure", "error": text, "code": error.code, **ran_mark(error)}
     if error.details is not None:
         fields["details"] = error.details
     headers = {"www-authenticate": "Bearer"} if status == 401 else {}
@@ -137,7 +144,7 @@ def _failure(fields: dict[str, Any], peer: str) -> AgoraError:
     code = known.get(text) or read_code(fields.get("code"))
     if isinstance(details, str):
         text += f" ({printable(details)})"
-    kind = Refusal if code in _NOTHING_RAN else TaskError
+    kind = Refusal if code in _NOTHING_RAN and fields.get("ran") is not True else TaskError
     return kind(f"{peer} answered: {text}", code=code, details=details)
 
 
@@ -176,6 +183,6 @@ def http_error(reply: HttpReply, peer: str) -> AgoraError:
             message,
             code=code or _STATUS_CODES.get(status, ErrorCode.INVALID_REQUEST),
             status=status,
-            retryable=status in (429, 503),
+            retryable=status in (429, 503) and code != ErrorCode.BUDGET_EXCEEDED,
         )
     return OutcomeUnknownError(f"{message} The task may have run.", status=status)

@@ -38,18 +38,19 @@ def write_value(value: Any) -> str:
     return _NOT_PLAIN.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
-def read_yaml(text: str) -> tuple[Any, int]:
+def read_yaml(text: str, max_values: int = MAX_VALUES) -> tuple[Any, int]:
     """The data, by YAML 1.2's core rules and without tags, and its size with aliases expanded."""
     try:
-        reader = _Reader(yaml.parse(text, _Loader))
+        reader = _Reader(yaml.parse(text, _Loader), max_values)
         return reader.document(), reader.size
     except (yaml.YAMLError, ValueError) as error:
         why = " ".join(str(error).split())
-        raise BadValue.at((), f"its metadata is not YAML ({printable(why, 300)})") from None
+        raise BadValue.at((), f"it is not valid YAML ({printable(why, 300)})") from None
 
 
 class _Reader:
-    def __init__(self, events: Iterator[Any]) -> None:
+    def __init__(self, events: Iterator[Any], max_values: int) -> None:
+        self._max_values = max_values
         self._events = events
         self._anchors: dict[str, tuple[Any, int, int]] = {}
         self.size = 0
@@ -64,15 +65,15 @@ class _Reader:
     def _count(self, size: int, depth: int) -> None:
         self.size += size
         self._deepest = max(self._deepest, depth)
-        if self.size > MAX_VALUES or depth > MAX_DEPTH:
+        if self.size > self._max_values or depth > MAX_DEPTH:
             raise BadValue.at(
-                (), f"its metadata is over {MAX_VALUES:,} values or {MAX_DEPTH} levels deep"
+                (), f"its YAML is over {self._max_values:,} values or {MAX_DEPTH} levels deep"
             )
 
     def _value(self, event: Any, depth: int) -> Any:
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
-                raise BadValue.at((), "its metadata has an alias to itself, or to nothing")
+                raise BadValue.at((), "its YAML has an alias to itself, or to nothing")
             value, size, height = self._anchors[event.anchor]
             self._count(size, depth + height)
             return value
@@ -99,7 +100,7 @@ class _Reader:
             if is_map and len(items) % 2 == 0:
                 value = getattr(event, "value", value)  # a key is text, even `1` or `null`
                 if not isinstance(value, str):
-                    raise BadValue.at((), "its metadata has a key that is not text")
+                    raise BadValue.at((), "its YAML has a key that is not text")
             items.append(value)
         if not is_map:
             return items

@@ -6,7 +6,7 @@ from agora import _json
 from agora._errors import AgoraError, ErrorCode, OutcomeUnknownError, TaskError, printable
 from agora._json import BadValue
 from agora._wire.document import Offer, write_document
-from agora._wire.envelope import read_code
+from agora._wire.envelope import ran_mark, read_code
 
 # Changing a byte of this text changes the hash of every task.
 _PROSE = """\
@@ -31,7 +31,7 @@ def result_body(result: bytes) -> bytes:
 
 def error_body(error: AgoraError) -> bytes:
     fields = {"code": str(error.code), "message": error.message, "details": error.details}
-    return _json.dumps({"error": fields})
+    return _json.dumps({"error": {**fields, **ran_mark(error)}})
 
 
 def read_result(body: Any) -> Any:
@@ -43,7 +43,8 @@ def read_result(body: Any) -> Any:
     if isinstance(data, dict) and isinstance(error := data.get("error"), dict):
         code = read_code(error.get("code"))
         lines = str(error.get("message", "The task failed."))[:_MAX_MESSAGE].split("\n")
-        raise (AgoraError if code in _NOT_THE_TASKS_OWN else TaskError)(
+        own = code not in _NOT_THE_TASKS_OWN or error.get("ran") is True
+        raise (TaskError if own else AgoraError)(
             "\n".join(printable(line, _MAX_MESSAGE) for line in lines),
             code=code,
             details=error.get("details"),

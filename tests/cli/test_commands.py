@@ -1,4 +1,8 @@
 import json
+import os
+import pty
+import subprocess
+import sys
 from datetime import date
 from decimal import Decimal
 from pathlib import Path
@@ -9,7 +13,7 @@ from click.testing import CliRunner
 import agora
 from agora._cli.main import main
 from tests.support import ROOT
-from tests.support.fake_peer import listing, typed_document
+from tests.support.fake_peer import listing, result, typed_document
 from tests.support.processes import free_port, run_agora
 
 
@@ -101,11 +105,19 @@ def test_inspect_lists_signatures_and_summaries(url):
     assert task["input_schema"] == agora.TaskSchema.from_function(show).input_schema
 
 
-def test_a_peers_text_cannot_drive_the_terminal(receiver, url):
-    receiver(task_id="loud", description="\x1b[2J\x9b", input_schema={})(lambda: "\x1b[2J\x9b")
+def test_a_peers_text_cannot_drive_the_terminal_and_is_piped_unchanged(receiver, url):
+    loud = "\x1b[2J\x9b\ta"
+    receiver(task_id="loud", description=loud, input_schema={})(lambda: loud)
     for args in (["inspect", url], ["inspect", url, "--json"], ["call", url, "loud"]):
-        assert not {"\x1b", "\x9b"} & set(cli(*args, color=False).stdout)
-        assert "2J" in cli(*args).stdout
+        screen, terminal = pty.openpty()
+        subprocess.run([sys.executable, "-m", "agora", *args], stdout=terminal, check=True)
+        shown = os.read(screen, 100_000).decode()
+        os.close(screen)
+        os.close(terminal)
+        assert "2J" in shown
+        assert "\x1b[2J" not in shown
+        assert "\x9b" not in shown
+    assert run_agora("call", url, "loud").stdout == loud + "\n"
 
 
 def test_serve_takes_a_module_in_the_working_directory(spawn):
@@ -121,5 +133,15 @@ def test_serve_takes_a_module_in_the_working_directory(spawn):
         True,
         False,
     )
-    assert "Try app:receiver" in run_agora("serve", "app:app").stderr
+    assert "Try app:receiver" in run_agora("serve", "./app:app").stderr
     assert "no module 'gone'" in run_agora("serve", "gone:receiver").stderr
+
+
+@pytest.mark.parametrize("place", ["$defs", "components"])
+def test_a_peers_slow_pattern_is_not_run_wherever_it_stands(fake_peer, place):
+    slow = {
+        place: {"A": {"pattern": "^(?=a)(a+)+$"}},
+        "properties": {"a": {"$ref": f"#/{place}/A"}},
+    }
+    peer = fake_peer(lambda request: result(1), listing(typed_document("f", slow, {})))
+    assert cli("call", peer.url, "f", "a=" + "a" * 100 + "!").stdout == "1\n"

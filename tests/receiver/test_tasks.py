@@ -34,12 +34,24 @@ async def exits_later():
     sys.exit("hunter2")
 
 
+async def exits_in_a_subtask():
+    await asyncio.create_task(exits_later())
+
+
 def calls_something_else():
     raise agora.AgoraError("hunter2", code="overloaded")
 
 
 @pytest.mark.parametrize(
-    "body", [raises, raises_later, lambda: sys.exit("hunter2"), exits_later, calls_something_else]
+    "body",
+    [
+        raises,
+        raises_later,
+        lambda: sys.exit("hunter2"),
+        exits_later,
+        exits_in_a_subtask,
+        calls_something_else,
+    ],
 )
 def test_any_other_exception_is_masked_and_logged_under_a_reference(remote, caplog, body):
     def f() -> None:

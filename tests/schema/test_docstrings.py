@@ -115,3 +115,19 @@ def test_a_missing_description_is_not_an_error():
 def test_docstring_words_that_name_no_type_are_not_one(text):
     with fails("invalid_schema", "'city' of forecast has no type"):
         schema_of(f"F.\n\n:param city: Where.\n:type city: {text}\n:rtype: int")
+
+
+@pytest.mark.parametrize(
+    ("docstring", "kind"),
+    [
+        ("F.\n\nArgs:\n    None\n\nReturns:\n    int: A count.", "integer"),
+        ("F.\n\nReturns:\n    int", "integer"),
+        ("F.\n\n:rtype: list(int)", "array"),
+        ("F.\n\nReturns\n-------\nlow : int\n    Least.\nhigh : int\n    Most.", "array"),
+    ],
+)
+def test_other_ways_to_state_a_result(docstring, kind):
+    def f(): ...
+
+    f.__doc__ = docstring
+    assert agora.TaskSchema.from_function(f).output_schema["type"] == kind

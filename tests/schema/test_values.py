@@ -1,6 +1,7 @@
 import dataclasses
 import datetime as dt
 import enum
+import functools
 import ipaddress
 import re
 from collections import Counter, OrderedDict
@@ -95,6 +96,42 @@ class Reading(BaseModel):
     value: float | None
 
 
+class Size(enum.Enum):
+    SMALL = 1
+    ODD = (1, 2)
+
+
+class Pet(enum.Enum):
+    FISH = "fish"
+    BIRD = "bird"
+
+
+class Fish(BaseModel):
+    kind: Literal[Pet.FISH]
+
+
+class Bird(BaseModel):
+    kind: Literal[Pet.BIRD]
+
+
+class WithInit(BaseModel):
+    blob: bytes
+    count: int = 0
+
+    def __init__(self, **fields):
+        super().__init__(**fields)
+
+
+class Add(BaseModel):
+    term: "Add | Times | int"
+    op: Literal["add"] = "add"
+
+
+class Times(BaseModel):
+    term: "Add | Times | int"
+    op: Literal["times"] = "times"
+
+
 @dataclasses.dataclass(frozen=True)
 class Stay:
     nights: dt.timedelta
@@ -153,6 +190,12 @@ def returning(kind, value):
         (re.Pattern, re.compile("a+")),
         (ZoneInfo, ZoneInfo("Europe/Oslo")),
         (complex, 1 + 2j),
+        (Size, Size.ODD),
+        (dict[Size, int], {Size.SMALL: 1}),
+        (dict[Literal[1, 2], int], {2: 1}),
+        (Annotated[Fish | Bird, Field(discriminator="kind")], Bird(kind=Pet.BIRD)),
+        (WithInit, WithInit(blob=b"hello")),
+        (Add | Times, functools.reduce(lambda term, _: Times(term=term), range(80), 1)),
         (int, 10**40),
         (str, "NaN --- \u2028 🙂 \x00"),
         (Any, {"a": [1, None, 2.5]}),
@@ -228,6 +271,7 @@ def test_a_result_that_the_annotation_forbids_is_invalid_output(remote, kind, va
         (Decimal, True),
         (Decimal, "NaN"),
         (ipaddress.IPv4Address, 1),
+        (WithInit, {"blob": "", "count": "5"}),
         (Prepared, {"day": 0, "pair": [1, 2]}),
     ],
 )
@@ -247,3 +291,32 @@ def test_a_value_that_contains_itself_is_refused(remote):
     loop.append(loop)
     with fails("invalid_input"):
         remote(echo_of(list))(loop)
+
+
+def test_a_wrong_value_deep_in_a_recursive_union_is_refused_in_bounded_work(receiver, url):
+    receiver(echo_of(Add | Times))
+    for depth, code in ((2, "invalid_input"), (80, "too_large")):
+        tree = functools.reduce(lambda term, _: {"op": "add", "term": term}, range(depth), "x")
+        assert post_task(url, "echo", {"x": tree})["error"]["code"] == code
+
+
+class Twin(Reading):
+    pass
+
+
+class OtherTwin(Reading):
+    pass
+
+
+@pytest.mark.parametrize(
+    ("kind", "value", "why"),
+    [
+        (list[int], map(int, "123"), "make it a list"),
+        (list[Twin | OtherTwin], [OtherTwin(value=1)], "would arrive as a Twin"),
+        (bytes | str, "abcd", "would arrive as a bytes"),
+        (dict[int | str, str], {1: "a", "1": "b"}, "two keys"),
+    ],
+)
+def test_a_value_that_would_silently_change_is_refused(remote, kind, value, why):
+    with fails("invalid_input", why):
+        remote(echo_of(kind))(value)

@@ -1,8 +1,10 @@
 import itertools
 import json
 from datetime import date
+from functools import partial
 
 import pytest
+from pydantic import Field, SecretStr
 
 import agora
 from tests.support import fails, post_task
@@ -150,3 +152,46 @@ def test_a_schema_whose_check_explodes_is_stopped(remote):
     schema = {"$defs": {**levels, "d20": {}}, "properties": {"a": {"$ref": "#/$defs/d0"}}}
     with fails("too_large", "too many steps"):
         remote(lambda a: 0, task_id="f", input_schema=schema)(1)
+
+
+def test_annotations_and_field_defaults_still_apply(remote):
+    def f(secret: SecretStr, n: int = Field(5)) -> str:
+        return secret.get_secret_value() * n
+
+    schema = {"properties": {"secret": {"type": "string"}, "n": {"type": "integer"}}}
+    assert remote(f, input_schema=schema)(SecretStr("a")) == "aaaaa"
+
+
+@pytest.mark.parametrize("extra", ["num_people", "admin"])
+def test_kwargs_are_no_way_around_the_schema_or_a_partial(receiver, url, extra):
+    def f(admin, num_people=1, **rest):
+        return [admin, num_people, rest]
+
+    receiver(input_schema={"properties": {"numPeople": {"maximum": 8}}})(partial(f, admin=False))
+    assert post_task(url, "f", {"other": 1}) == {"result": [False, 1, {"other": 1}]}
+    assert post_task(url, "f", {extra: 99})["error"]["code"] == "invalid_input"
+
+
+@pytest.mark.parametrize(
+    ("schema", "good", "bad"),
+    [
+        ({"properties": {"a": {"multipleOf": 0.01}}}, {"a": 19.99}, {"a": 19.999}),
+        (
+            {"properties": {"a": {}}, "oneOf": [{"properties": {"b": {"const": 1}}}]},
+            {"b": 1},
+            {"b": 2},
+        ),
+        ({"properties": {"a": {}, "b": {}}, "dependencies": {"a": ["b"]}}, {"b": 1}, {"a": 1}),
+        ({"properties": {"a": {"enum": ["x"]}}}, {"a": None}, {"a": "y"}),
+        (
+            {"c": {"n": {"type": "integer"}}, "properties": {"a": {"$ref": "#/c/n"}}},
+            {"a": 1},
+            {"a": ""},
+        ),
+    ],
+)
+def test_keywords_mean_what_their_writer_meant(remote, schema, good, bad):
+    stub = remote(lambda a=None, b=None: "ran", task_id="f", input_schema=schema)
+    assert stub(**good) == "ran"
+    with fails("invalid_input"):
+        stub(**bad)

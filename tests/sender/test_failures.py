@@ -66,7 +66,7 @@ def test_a_call_that_may_have_run_is_never_repeated(sender, fake_peer, reply, co
         assert str(reply[0]) in str(caught.value)
 
 
-@pytest.mark.parametrize("code", ["overloaded", "unsupported_protocol"])
+@pytest.mark.parametrize("code", ["overloaded", "unsupported_protocol", "invalid_input"])
 def test_a_task_cannot_cause_a_retry_by_its_choice_of_code(remote, code):
     runs = []
 

@@ -3,7 +3,7 @@ from decimal import Decimal
 from typing import Annotated, Any, Literal
 
 import pytest
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from tests.support import fails
 
@@ -196,3 +196,29 @@ def test_an_open_result_is_checked_when_it_arrives(receiver, sender):
 def test_a_task_added_after_discovery_is_found(remote):
     assert remote(constant("a"), task_id="a")() == "a"
     assert remote(constant("b"), task_id="b")() == "b"
+
+
+def tagged(tag, field):
+    return create_model(f"{tag}{field}", kind=(Literal[tag], tag), **{field: (int, 0)})
+
+
+def test_each_member_of_a_union_is_respelt_in_its_own_way(receiver, sender):
+    c, d, their_c = tagged("c", "the_id"), tagged("d", "the_id"), tagged("c", "theId")
+    key = Annotated[str, Field(pattern="^k")]
+    ours, theirs = (list[int] | list[first | d] | dict[key, first] for first in (c, their_c))
+
+    @receiver(task_id="f")
+    def served(x: theirs) -> theirs:
+        return x
+
+    @sender.task
+    def f(x: ours) -> ours: ...
+
+    for value in ([c(the_id=1), d(the_id=2)], {"k": c(the_id=3)}, [4]):
+        assert f(value, target=receiver) == value
+
+
+def test_the_same_name_in_another_unit_is_no_match(receiver, sender):
+    celsius, fahrenheit = (Annotated[float, Field(description=f"In {u}.")] for u in ("°C", "°F"))
+    with fails("no_matching_task", "x: Celsius would be read as Fahrenheit"):
+        passing(receiver, sender, celsius, fahrenheit, 20.0)

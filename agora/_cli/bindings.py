@@ -1,0 +1,143 @@
+"""`agora bindings`."""
+
+import contextlib
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import click
+
+from agora._cli.common import echo_text, json_option, print_json, reporting_errors
+from agora._errors import printable, setting_error
+from agora._learning import parser, portable
+from agora._learning.bindings import Binding, Bindings
+from agora._limits import MIB
+from agora._store.base import Store
+from agora._store.opening import DEFAULT_PATH, locate, open_store
+
+MAX_FILE_BYTES = 64 * MIB
+
+
+def _on_store(command: Callable[..., None]) -> Callable[..., None]:
+    @click.option("--store", help=f"Default: AGORA_STORE, else {DEFAULT_PATH}.")
+    @functools.wraps(command)
+    def opened(store: str | None, **rest: Any) -> None:
+        with reporting_errors(rest.get("as_json", False)):
+            place = locate(store or click.get_current_context().obj)
+            with contextlib.closing(open_store(place)) as found:
+                command(found, **rest)
+
+    return opened
+
+
+@click.group(invoke_without_command=True)
+@click.option("--store", help=f"Default: AGORA_STORE, else {DEFAULT_PATH}.")
+@click.pass_context
+def bindings(context: click.Context, store: str | None) -> None:
+    """Review what a model has learnt. With no command, list it."""
+    context.obj = store
+    if context.invoked_subcommand is None:
+        context.invoke(list_bindings)
+
+
+@bindings.command("list")
+@json_option
+@_on_store
+def list_bindings(store: Store, as_json: bool) -> None:
+    """List the bindings, and the schemas that the parser filled in."""
+    found = sorted(Bindings(store).all(), key=lambda b: (b.side, b.task, b.target))
+    schemas = store.values(parser.KIND)
+    if as_json:
+        print_json(
+            {"bindings": [{"id": b.id, **portable.describe(b)} for b in found], "schemas": schemas}
+        )
+        return
+    rows: list[tuple[str, ...]] = [
+        (
+            b.id,
+            b.side,
+            b.rung + " (denied)" * (b.approval == "denied"),
+            printable(b.task, 60),
+            printable(b.target),
+        )
+        for b in found
+    ]
+    rows += [
+        (key, "parser", "schema", printable(entry["task"], 60), "")
+        for key, entry in schemas.items()
+    ]
+    if not rows:
+        click.echo("Nothing has been learnt in this store.")
+        return
+    rows.insert(0, ("ID", "SIDE", "RUNG", "TASK", "TARGET"))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def _select(store: Store, name: str | None) -> tuple[list[Binding], dict[str, Any]]:
+    """What has that id or task; everything, for None."""
+    found = [b for b in Bindings(store).all() if name in (None, b.id, b.task)]
+    schemas = {k: v for k, v in store.values(parser.KIND).items() if name in (None, k, v["task"])}
+    if name is not None and not (found or schemas):
+        raise setting_error(
+            f"Nothing in the store has the id or task {name!r}. See agora bindings list."
+        )
+    return found, schemas
+
+
+@bindings.command()
+@click.argument("name", metavar="ID_OR_TASK")
+@_on_store
+def show(store: Store, name: str) -> None:
+    """Print a binding whole: its mapping, routine or protocol."""
+    found, schemas = _select(store, name)
+    entries = [{"id": b.id, **portable.describe(b)} for b in found]
+    entries += [{"id": key, **entry} for key, entry in schemas.items()]
+    echo_text("---\n".join(map(portable.as_yaml, entries)).rstrip())
+
+
+@bindings.command()
+@click.argument("name", metavar="[ID_OR_TASK]", required=False)
+@click.option("--all", "everything", is_flag=True, help="Forget everything, failures too.")
+@_on_store
+def forget(store: Store, name: str | None, everything: bool) -> None:
+    """Drop a binding, so that it is learnt again."""
+    if (name is None) != everything:
+        raise click.UsageError("Give an id or a task, or else --all.")
+    found, schemas = _select(store, name)
+    for binding in found:
+        Bindings(store).forget(binding)
+    for key in schemas:
+        store.delete(parser.KIND, key)
+    for kind in ("progress", "proposal") if everything else ():
+        for key in store.values(kind):
+            store.delete(kind, key)
+    click.echo(f"Forgot {len(found)} bindings and {len(schemas)} schemas.")
+
+
+@bindings.command()
+@click.argument("file", type=click.Path(dir_okay=False, allow_dash=True), default="-")
+@_on_store
+def export(store: Store, file: str) -> None:
+    """Write everything learnt to FILE, or to standard output, as YAML."""
+    content = portable.export_text(store).encode()
+    if file == "-":
+        click.echo(content, nl=False)
+        return
+    try:
+        Path(file).write_bytes(content)
+    except OSError as error:
+        raise setting_error(f"Cannot write {file}: {error.strerror}.") from None
+
+
+@bindings.command("import")
+@click.argument("file", type=click.File("rb"))
+@_on_store
+def import_bindings(store: Store, file: BinaryIO) -> None:
+    """Take in an exported FILE. Its bindings count as approved."""
+    content = file.read(MAX_FILE_BYTES + 1)
+    if len(content) > MAX_FILE_BYTES:
+        raise setting_error(f"The file is over {MAX_FILE_BYTES:,} bytes.")
+    click.echo("Imported {} bindings and {} schemas.".format(*portable.import_text(store, content)))

@@ -1,0 +1,1 @@
+"""What a model works out once and the store then keeps."""

@@ -1,0 +1,129 @@
+"""What one sender or receiver learns with: its model, store, settings and meter."""
+
+import contextlib
+import functools
+import logging
+import threading
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+
+from agora._errors import AgoraError, ErrorCode, Refusal, printable
+from agora._learning.bindings import Binding, Bindings
+from agora._learning.progress import changing_progress
+from agora._learning.settings import Learning
+from agora._models.base import Model
+from agora._models.choosing import ModelSetting, as_model
+from agora._models.loop import Session
+from agora._models.usage import Meter
+from agora._store.base import Store
+from agora._store.opening import StoreSetting, locate, open_store
+
+LEASE_SECONDS = 15
+_POLL_SECONDS = 0.05
+
+log = logging.getLogger("agora.learning")
+
+
+class Learner:
+    def __init__(
+        self, model: ModelSetting | None, store: StoreSetting, settings: Learning | None = None
+    ) -> None:
+        self.model = None if model is None else as_model(model)
+        self.settings = settings or Learning()
+        self.meter = Meter()
+        self._place = locate(store)
+        self._store: Store | None = None
+        self._opening = threading.Lock()
+
+    @property
+    def store(self) -> Store:
+        if self._store is None:
+            with self._opening:
+                self._store = self._store or open_store(self._place)
+        return self._store
+
+    @property
+    def bindings(self) -> Bindings:
+        return Bindings(self.store)
+
+    def close(self) -> None:
+        if self._store is not None:
+            self._store.close()
+
+    def session(
+        self, task: str, peer: str | None, deadline: float, model: Model | None = None
+    ) -> Session:
+        if (model := model or self.model) is None:
+            raise Refusal(f"{task} needs a model: pass model=.", code=ErrorCode.NO_MODEL)
+        return Session(model, deadline, functools.partial(self.meter.spent, task, peer))
+
+    @contextlib.contextmanager
+    def alone(self, key: str, deadline: float) -> Iterator[None]:
+        """Wait until no other thread or process is learning this, and keep them out meanwhile."""
+        while True:
+            with self.store.lease(key, LEASE_SECONDS) as mine:
+                if mine:
+                    yield
+                    return
+            if time.monotonic() > deadline:
+                raise Refusal(
+                    "The timeout passed while another call was learning the same thing.",
+                    code=ErrorCode.TIMED_OUT,
+                    retryable=True,
+                )
+            time.sleep(_POLL_SECONDS)
+
+    @contextlib.contextmanager
+    def putting_off(self, key: str, what: str) -> Iterator[None]:
+        """For learning that the call can do without: a failure is noted, and the call goes on."""
+        try:
+            yield
+        except AgoraError as error:
+            self.failed(key, what, error)
+
+    @contextlib.contextmanager
+    def attempt(self, key: str, what: str) -> Iterator[bool]:
+        """Like `putting_off`, and yields False if another thread or process is already at it."""
+        with self.store.lease(key, LEASE_SECONDS) as mine, self.putting_off(key, what):
+            yield mine
+
+    def failed(self, key: str, what: str, error: Exception, *, blocked: bool = False) -> None:
+        log.warning("%s failed, and will be tried again later: %s", what, error)
+        with changing_progress(self.store, key) as progress:
+            progress.fail(f"{what} failed: {error}", blocked=blocked)
+
+    def judge(self, binding: Binding) -> Binding:
+        """The binding with the approval callback's verdict, if it still needs one."""
+        if self.settings.approve is None or binding.approval == "approved":
+            return binding
+        allowed = self.settings.approve(binding)
+        return replace(binding, approval="approved" if allowed else "denied")
+
+    def adopt(self, binding: Binding) -> Binding:
+        """Store a step up from a rung that works. Raises if the approval callback refuses it."""
+        binding = self.judge(replace(binding, approval=None))
+        if binding.approval == "denied":
+            raise denied(binding)
+        self.bindings.save(binding)
+        return binding
+
+    def retire(self, binding: Binding, failure: Exception) -> None:
+        """Drop a routine that failed. Its prose protocol stays, for the model to follow."""
+        with self.store.transaction(binding.id):
+            stored = self.bindings.get(binding.id)
+            if stored is None or stored.routine != binding.routine:
+                return
+            if binding.document is None:
+                self.bindings.forget(binding, keep_progress=True)
+            else:
+                self.bindings.save(replace(stored, rung="protocol", routine=None, calls=()))
+            what = f"The routine for {printable(binding.task)}"
+            self.failed(binding.id, what, failure, blocked=binding.document is None)
+
+
+def denied(binding: Binding) -> Refusal:
+    return Refusal(
+        f"The {binding.rung} binding {binding.id} for {binding.task} was not approved.",
+        code=ErrorCode.APPROVAL_DENIED,
+    )

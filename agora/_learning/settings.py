@@ -1,0 +1,34 @@
+"""When and whether to learn."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from agora._errors import setting_error
+from agora._learning.bindings import Binding
+
+
+@dataclass(frozen=True, kw_only=True)
+class Learning:
+    """Settings for a `Sender` or a `Receiver` that has a model.
+
+    Attributes:
+        approve: Sees each learnt binding before its first use, and returns True to allow it.
+        protocol_threshold: Language calls before a sender looks at a receiver's prose protocols.
+        negotiation_threshold: Language calls before a sender negotiates a protocol.
+        implementation_threshold: Calls under a protocol before a routine is written for it.
+        language: Whether a sender may fall back to plain language, and a receiver answer it.
+        foreign_protocols: Whether a receiver negotiates, and takes on its callers' protocols.
+    """
+
+    approve: Callable[[Binding], bool] | None = None
+    protocol_threshold: int = 0
+    negotiation_threshold: int = 10
+    implementation_threshold: int = 5
+    language: bool = True
+    foreign_protocols: bool = True
+
+    def __post_init__(self) -> None:
+        for name in ("protocol_threshold", "negotiation_threshold", "implementation_threshold"):
+            value = getattr(self, name)
+            if not isinstance(value, int | float) or not value >= 0:
+                raise setting_error(f"Learning.{name} must be zero or more, not {value!r}.")

@@ -1,0 +1,1 @@
+"""The model interface, its providers, and the single tool loop."""

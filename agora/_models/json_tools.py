@@ -1,0 +1,83 @@
+"""Tool calls for a server that has none, as schema-constrained JSON."""
+
+from dataclasses import replace
+from typing import Any
+
+from agora import _json
+from agora._json import BadValue
+from agora._models.base import Message, ModelReply, ModelRequest, ToolCall, assistant, system, user
+from agora._models.reduce import reduced
+from agora._models.text import quoted, read_json, without_reasoning
+from agora._models.tool import Tool
+from agora._schema.shapes import Shapes, record
+
+TOOLS = """\
+Tools:
+{tools}
+
+Reply with JSON only.
+To use a tool: {{"tool": NAME, "arguments": {{...}}}}
+When you have what you need, or no tool fits: {{"answer": {answer}}}"""
+
+AFTER_RESULT = "If that is enough, give your answer now."
+
+
+def as_json_request(request: ModelRequest) -> ModelRequest:
+    wanted = reduced(dict(request.output_schema)) if request.output_schema else {"type": "string"}
+    choices = [
+        record({"tool": {"enum": [tool.name]}, "arguments": reduced(tool.args_schema)})
+        for tool in request.tools
+    ]
+    offer = TOOLS.format(
+        tools="\n".join(map(_describe, request.tools)),
+        answer="{...}" if request.output_schema else '"TEXT"',
+    )
+    messages = [_plain(message) for message in request.messages]
+    if messages and messages[0]["role"] == "system":
+        offer = f"{messages.pop(0)['content']}\n\n{offer}"
+    return replace(
+        request,
+        messages=[system(offer), *messages],
+        tools=(),
+        output_schema={"anyOf": [*choices, record({"answer": wanted})]},
+    )
+
+
+def from_json_reply(reply: ModelReply) -> ModelReply:
+    text = without_reasoning(reply.text)
+    try:
+        data = read_json(text)
+    except BadValue:
+        if '"tool"' not in text:
+            return reply
+        return replace(reply, text="", tool_calls=[ToolCall("unreadable", text)])
+    if isinstance(data.get("tool"), str):
+        call = ToolCall(data["tool"], _json.text_of(data.get("arguments", {})))
+        return replace(reply, text="", tool_calls=[call])
+    answer = data.get("answer", text)
+    return replace(reply, text=answer if isinstance(answer, str) else _json.text_of(answer))
+
+
+def _describe(tool: Tool) -> str:
+    shapes = Shapes(tool.args_schema)
+    lines = [f"- {tool.name}: {' '.join(tool.description.split())}"]
+    for shape in shapes.of(shapes.root):
+        for name, node in shape.properties.items():
+            optional = "" if name in shape.required else ", optional"
+            note = shapes.description(node)
+            lines.append(f"    {name} ({shapes.describe(node)}{optional}) {note}".rstrip())
+    return "\n".join(lines)
+
+
+def _plain(message: Message) -> Message:
+    if message["role"] == "tool":
+        return user(f"{quoted('tool_result', message['content'])}\n{AFTER_RESULT}")
+    calls: list[Any] = [call["function"] for call in message.get("tool_calls", ())]
+    if not calls:
+        return message
+    return assistant(
+        "\n".join(
+            f'{{"tool": {_json.text_of(call["name"])}, "arguments": {call["arguments"]}}}'
+            for call in calls
+        )
+    )

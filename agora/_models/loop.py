@@ -1,0 +1,171 @@
+"""The one loop in which a model takes turns, calls tools, and is corrected."""
+
+import math
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from agora import _json
+from agora._errors import AgoraError, ErrorCode, printable
+from agora._json import BadValue
+from agora._models.base import (
+    Message,
+    Model,
+    ModelReply,
+    ModelRequest,
+    ToolCall,
+    UnusableReply,
+    assistant,
+    model_error,
+    user,
+)
+from agora._models.text import read_json, without_reasoning
+from agora._models.tool import Tool
+from agora._models.usage import Usage
+
+T = TypeVar("T")
+
+MAX_TURNS = 16
+MAX_CORRECTIONS = 2
+MAX_TOOL_RESULT_CHARS = 100_000
+CHARS_PER_TOKEN = 3.5
+
+CORRECTION = "That cannot be used: {why}. Reply again, corrected."
+
+
+@dataclass(frozen=True)
+class Session:
+    """A model at work for one call: within its deadline, and on its account."""
+
+    model: Model
+    deadline: float
+    #: Told the purpose and cost of every turn.
+    spent: Callable[[str, Usage], None]
+    #: Raises if the account has run out.
+    allow: Callable[[], None] = lambda: None
+
+    def ask(
+        self,
+        purpose: str,
+        messages: list[Message],
+        read: Callable[[Any], T],
+        *,
+        schema: Mapping[str, Any] | None = None,
+        tools: Sequence[Tool] = (),
+        corrections: int = MAX_CORRECTIONS,
+    ) -> T:
+        """Take turns, appending them to `messages`, until `read` accepts an answer.
+
+        `read` gets the answer's text, or its JSON if there is a `schema`. It raises BadValue to
+        have the model try again.
+        """
+        faults = 0
+        for _ in range(MAX_TURNS):
+            reply = self._turn(purpose, messages, schema, tools)
+            text = without_reasoning(reply.text)
+            try:
+                if not reply.tool_calls:
+                    messages.append(assistant(text))
+                    return read(text if schema is None else read_json(text))
+                _run_tools(text, reply.tool_calls, tools, messages)
+            except BadValue as fault:
+                faults += 1
+                if faults > corrections:
+                    raise UnusableReply(f"The model's {purpose} is not usable: {fault}.") from None
+                if not reply.tool_calls:
+                    messages.append(user(CORRECTION.format(why=fault)))
+        raise AgoraError(
+            f"The model did not finish within {MAX_TURNS} turns.", code=ErrorCode.BUDGET_EXCEEDED
+        )
+
+    def _turn(
+        self,
+        purpose: str,
+        messages: list[Message],
+        schema: Mapping[str, Any] | None,
+        tools: Sequence[Tool],
+    ) -> ModelReply:
+        self.allow()
+        if (left := self.deadline - time.monotonic()) <= 0:
+            raise AgoraError(
+                f"Time ran out before the model's {purpose}.", code=ErrorCode.TIMED_OUT
+            )
+        request = ModelRequest(
+            purpose=purpose,
+            messages=list(messages),
+            tools=tools,
+            output_schema=schema,
+            timeout=left,
+        )
+        reply = ModelReply()
+        try:
+            reply = self.model.complete(request)
+        except AgoraError:
+            raise
+        except Exception as error:
+            raise model_error(
+                f"The model failed: {type(error).__name__}: {printable(error)}"
+            ) from error
+        finally:  # a failed turn may be billed too
+            self.spent(purpose, _usage(request, reply))
+        return reply
+
+
+def nonempty(text: str) -> str:
+    if not text:
+        raise BadValue.at((), "the reply is empty")
+    return text
+
+
+def _usage(request: ModelRequest, reply: ModelReply) -> Usage:
+    if reply.input_tokens is not None and reply.output_tokens is not None:
+        return Usage(1, reply.input_tokens, reply.output_tokens)
+    tools = [(tool.name, tool.description, tool.args_schema) for tool in request.tools]
+    sent = str([request.messages, tools, request.output_schema])
+    received = reply.text + "".join(f"{c.name}{c.arguments}" for c in reply.tool_calls)
+    tokens_in, tokens_out = (math.ceil(len(text) / CHARS_PER_TOKEN) for text in (sent, received))
+    return Usage(1, tokens_in, tokens_out, estimated=True)
+
+
+def _run_tools(
+    text: str, calls: Sequence[ToolCall], tools: Sequence[Tool], messages: list[Message]
+) -> None:
+    """Answer every call, so that the history stays valid, then raise the first fault if any."""
+    by_name = {tool.name: tool for tool in tools}
+    written: list[Any] = []
+    messages.append({"role": "assistant", "content": text or None, "tool_calls": written})
+    faults = []
+    for call in calls:
+        taken = [earlier["id"] for earlier in written]
+        call_id = call.id if call.id and call.id not in taken else f"call{len(messages):05}"
+        arguments: dict[str, Any] = {}
+        try:
+            arguments = _arguments(call)
+            if call.name not in by_name:
+                raise BadValue.at((), f"there is no such tool; use one of {', '.join(by_name)}")
+        except BadValue as fault:
+            faults.append(fault)
+            outcome: Any = {"error": f"The tool did not run: {fault}."}
+        else:
+            outcome = by_name[call.name].func(**arguments)
+        function = {"name": call.name, "arguments": _json.text_of(arguments)}
+        written.append({"id": call_id, "type": "function", "function": function})
+        content = _json.text_of(outcome)
+        if len(content) > MAX_TOOL_RESULT_CHARS:
+            content = content[:MAX_TOOL_RESULT_CHARS] + " [cut off: the result is longer]"
+        messages.append({"role": "tool", "tool_call_id": call_id, "content": content})
+    if faults:
+        raise faults[0]
+
+
+def _arguments(call: ToolCall) -> dict[str, Any]:
+    given = call.arguments
+    try:
+        data = _json.loads(given if isinstance(given, str) else _json.dumps(dict(given)))
+        _json.require_finite(data)
+    except BadValue:
+        data = None
+    if not isinstance(data, dict):
+        raise BadValue.at((), "its arguments must be one JSON object")
+    return data

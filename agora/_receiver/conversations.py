@@ -1,0 +1,125 @@
+"""Multiround conversations, which live in the store: they hold no thread and outlast a restart."""
+
+import contextlib
+import math
+import re
+import secrets
+import time
+from collections.abc import Callable
+from typing import Any
+
+from agora import _json
+from agora._errors import AgoraError, ErrorCode, Refusal
+from agora._learning.learner import LEASE_SECONDS, Learner
+from agora._limits import Limits
+from agora._receiver.context import Context
+from agora._receiver.turn import Responder, Turn
+from agora._wire import envelope
+from agora._wire.exchange import HttpReply
+
+KIND = "conversation"
+MAX_BYTES = 512 * 1024
+
+# An id says when it was made, so an expired one is known as such with nothing kept for it.
+_ID = re.compile(r"[\w-]{32}-([0-9a-f]{1,12})", re.ASCII).fullmatch
+
+
+class Conversations:
+    def __init__(self, name: str, learner: Learner, limits: Limits) -> None:
+        self._name, self._learner, self._limits = name, learner, limits
+
+    def open(
+        self, request: envelope.Request, caller: str | None, responder: Responder
+    ) -> HttpReply:
+        store, owner = self._learner.store, self._owner(caller)
+        key = f"{secrets.token_urlsafe(24)}-{int(time.time() * 1000):x}"
+        record: dict[str, Any] = {
+            "owner": owner,
+            "protocol": request.protocol_hash,
+            "turns": 0,
+            "state": {},
+            "transcript": [],
+        }
+        with store.transaction(owner):
+            if store.count(KIND, owner) >= self._limits.max_conversations:
+                raise Refusal(
+                    "You have too many open conversations (Limits.max_conversations).",
+                    code=ErrorCode.OVERLOADED,
+                    status=429,
+                )
+            self._save(key, record)
+        try:
+            return self._take_turn(key, record, request.body, caller, responder)
+        except BaseException:
+            store.delete(KIND, key)
+            raise
+
+    def follow(
+        self,
+        key: str,
+        request: envelope.Request,
+        caller: str | None,
+        responder_for: Callable[[str | None], Responder],
+    ) -> HttpReply:
+        self._load(key, caller)  # before the lease, which writes
+        with self._learner.store.lease(key, LEASE_SECONDS) as mine:
+            if not mine:
+                raise Refusal(
+                    "The conversation is still answering its last message.",
+                    code=ErrorCode.CONFLICT,
+                    status=409,
+                )
+            record = self._load(key, caller)
+            if request.protocol_hash not in (None, record["protocol"]):
+                raise envelope.malformed("A conversation cannot change its protocol.")
+            if record["turns"] >= self._limits.max_conversation_turns or record.get("full"):
+                raise Refusal(
+                    "The conversation has reached its limit of turns or size. Start another.",
+                    code=ErrorCode.TOO_LARGE,
+                    status=413,
+                )
+            return self._take_turn(
+                key, record, request.body, caller, responder_for(record["protocol"])
+            )
+
+    def close(self, key: str, caller: str | None) -> HttpReply:
+        with contextlib.suppress(Refusal):
+            self._load(key, caller)
+            self._learner.store.delete(KIND, key)
+        return HttpReply(200, b'{"status":"success"}')
+
+    def _take_turn(
+        self, key: str, record: dict[str, Any], body: Any, caller: str | None, responder: Responder
+    ) -> HttpReply:
+        turn = Turn(
+            body, Context(caller=caller, conversation=record["state"]), record["transcript"]
+        )
+        reply = responder.answer(turn)
+        record = {**record, "turns": record["turns"] + 1, "state": turn.context.conversation}
+        try:
+            if len(_json.dumps(record)) > MAX_BYTES:
+                record.update(state={}, transcript=[], full=True)
+        except _json.BadValue as error:
+            raise AgoraError(
+                f"ctx.conversation is not JSON: {error}.", code=ErrorCode.INVALID_OUTPUT
+            ) from None
+        return envelope.success(
+            reply, conversationId=key, conversationExpires=self._save(key, record)
+        )
+
+    def _owner(self, caller: str | None) -> str:
+        return _json.text_of([self._name, caller])
+
+    def _save(self, key: str, record: dict[str, Any]) -> int:
+        expires = math.ceil(time.time() + self._limits.conversation_seconds)
+        self._learner.store.put(KIND, key, record, owner=record["owner"], expires=expires)
+        return expires
+
+    def _load(self, key: str, caller: str | None) -> dict[str, Any]:
+        made = _ID(key)
+        record: dict[str, Any] | None = self._learner.store.get(KIND, key) if made else None
+        if record is not None and record["owner"] == self._owner(caller):
+            return record
+        if made and int(made[1], 16) / 1000 + self._limits.conversation_seconds < time.time():
+            raise Refusal(envelope.EXPIRED, code=ErrorCode.CONVERSATION_EXPIRED, status=200)
+        raise Refusal("There is no such conversation.", code=ErrorCode.NOT_FOUND, status=404)

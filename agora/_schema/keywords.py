@@ -1,0 +1,66 @@
+"""Whether a JSON Schema is well formed.
+
+These are the meta-schema's rules, run by pydantic: jsonschema takes seconds over a large schema,
+and a peer decides how large its schemas are.
+"""
+
+from typing import Any
+
+from pydantic_core import SchemaValidator, ValidationError
+from pydantic_core import core_schema as cs
+
+from agora._errors import printable
+from agora._json import BadValue
+from agora._schema.walk import LIST_KEYWORDS, MAP_KEYWORDS, ONE_KEYWORDS, Schema, subschemas
+
+_KINDS = ["array", "boolean", "integer", "null", "number", "object", "string"]
+
+
+def _either(message: str, *choices: Any) -> Any:
+    return cs.union_schema(list(choices), custom_error_type="keyword", custom_error_message=message)
+
+
+def _rules() -> SchemaValidator:
+    inner = _either(
+        "should be a schema: an object, true or false", cs.bool_schema(), cs.dict_schema()
+    )
+    kind, text = cs.literal_schema(_KINDS), cs.str_schema()
+    names = cs.list_schema(text, fail_fast=True)
+    rules = {
+        **dict.fromkeys(ONE_KEYWORDS, inner),
+        **dict.fromkeys(LIST_KEYWORDS, cs.list_schema(inner, min_length=1, fail_fast=True)),
+        **dict.fromkeys(MAP_KEYWORDS, cs.dict_schema(text, inner, fail_fast=True)),
+        **dict.fromkeys(("$ref", "$anchor", "$comment", "title", "description"), text),
+        **dict.fromkeys(("pattern", "format", "contentEncoding", "contentMediaType"), text),
+        **dict.fromkeys(
+            ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"), cs.float_schema()
+        ),
+        **dict.fromkeys(("uniqueItems", "deprecated", "readOnly", "writeOnly"), cs.bool_schema()),
+        **dict.fromkeys(("enum", "examples"), cs.list_schema()),
+        **{
+            f"{end}{what}": cs.float_schema(ge=0, multiple_of=1)
+            for end in ("min", "max")
+            for what in ("Length", "Items", "Contains", "Properties")
+        },
+        "multipleOf": cs.float_schema(gt=0),
+        "required": names,
+        "dependentRequired": cs.dict_schema(text, names),
+        "type": _either(
+            f"should be one of {', '.join(_KINDS)}", kind, cs.list_schema(kind, min_length=1)
+        ),
+    }
+    fields = {name: cs.typed_dict_field(rule, required=False) for name, rule in rules.items()}
+    return SchemaValidator(cs.typed_dict_schema(fields))
+
+
+_RULES = _rules()
+
+
+def check_keywords(schema: Schema) -> None:
+    for path, node in subschemas(schema):
+        try:
+            _RULES.validate_python(node, strict=True)
+        except ValidationError as error:
+            first = error.errors()[0]
+            shown = printable(repr(first["input"]), 60)
+            raise BadValue.at((*path, *first["loc"]), f"{first['msg']}, not {shown}") from None

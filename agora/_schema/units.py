@@ -1,0 +1,118 @@
+"""The units and formats that names and descriptions mention, and that types cannot show."""
+
+import datetime
+import math
+import re
+from typing import Any, NamedTuple
+
+
+class Unit(NamedTuple):
+    dimension: str
+    name: str
+    #: To the dimension's base unit: `value * scale + offset`. Zero if there is no fixed rate.
+    scale: float = 0
+    offset: float = 0
+
+
+# A word that is also ordinary English ("second", "foot") counts only in the plural.
+_WORDS = {
+    Unit("temperature", "Celsius", 1): r"celsius|centigrade|°\s?c|℃|deg(rees?)? c|_c$",
+    Unit("temperature", "Fahrenheit", 5 / 9, -160 / 9): r"fahrenheit|°\s?f|℉|deg(rees?)? f|_f$",
+    Unit("temperature", "kelvin", 1, -273.15): r"kelvins?",
+    Unit("speed", "km/h", 1 / 3.6): r"km/h|kmh|kph|kilomet(er|re)s per hour",
+    Unit("speed", "mph", 0.44704): r"mph|miles per hour",
+    Unit("speed", "m/s", 1): r"m/s|met(er|re)s per second",
+    Unit("speed", "knots", 0.514444): r"knots",
+    Unit("length", "kilometres", 1000): r"kilomet(er|re)s?|km",
+    Unit("length", "centimetres", 0.01): r"centimet(er|re)s?|cm",
+    Unit("length", "millimetres", 0.001): r"millimet(er|re)s?|mm",
+    Unit("length", "metres", 1): r"met(er|re)s|_m$",
+    Unit("length", "nautical miles", 1852): r"nautical miles?",
+    Unit("length", "miles", 1609.344): r"miles|_mi$",
+    Unit("length", "feet", 0.3048): r"feet|ft",
+    Unit("length", "inches", 0.0254): r"inch(es)?",
+    Unit("mass", "kilograms", 1): r"kilograms?|kilos|kgs?",
+    Unit("mass", "grams", 0.001): r"grams|_g$",
+    Unit("mass", "pounds", 0.45359237): r"pounds|lbs?",
+    Unit("mass", "ounces", 0.028349523): r"ounces|oz",
+    Unit("volume", "millilitres", 0.001): r"millilit(er|re)s?|ml",
+    Unit("volume", "litres", 1): r"lit(er|re)s",
+    Unit("volume", "gallons"): r"gallons",
+    Unit("duration", "milliseconds", 0.001): r"milliseconds|millis|ms",
+    Unit("duration", "seconds", 1): r"seconds|secs|_s$|_sec$",
+    Unit("duration", "minutes", 60): r"minutes|mins",
+    Unit("duration", "hours", 3600): r"hours|hrs",
+    Unit("duration", "days", 86400): r"days",
+    Unit("angle", "radians", 1): r"radians",
+    Unit("angle", "degrees", math.pi / 180): r"degrees",
+    Unit("share", "percent", 0.01): r"percent(age)?|pct",
+    Unit("share", "a fraction", 1): r"fraction",
+    Unit("money", "cents", 0.01): r"cents|pence",
+    Unit("money", "whole currency units", 1): r"dollars|euros",
+    Unit("currency", "USD"): r"usd|dollars",
+    Unit("currency", "EUR"): r"eur|euros",
+    **{Unit("currency", code.upper()): code for code in ("gbp", "jpy", "chf", "nok", "cny", "inr")},
+    Unit("clock", "the 12-hour clock"): r"12.hour|am/pm",
+    Unit("clock", "the 24-hour clock"): r"24.hour",
+}
+_DATE = re.compile(r"\b(yyyy|dd|mm)([-/.]?)(dd|mm)\2(yyyy|yy|dd|mm)\b")
+_STRFTIME = {"yyyy": "%Y", "yy": "%y", "mm": "%m", "dd": "%d"}
+
+
+class Clash(NamedTuple):
+    """The writer of a value means one unit or format, and its reader another."""
+
+    written: Unit
+    read: Unit
+
+    def __str__(self) -> str:
+        return f"{self.written.name} would be read as {self.read.name}"
+
+    def is_converted(self, before: Any, after: Any) -> bool:
+        """False if `after` is known not to be `before` in the reader's unit."""
+        if self.written.dimension == "date":
+            try:
+                return _date(before, self.written) == _date(after, self.read)
+            except (ValueError, TypeError):
+                return False
+        if not (self.written.scale and self.read.scale):
+            return True
+        try:
+            base = float(before) * self.written.scale + self.written.offset
+            expected = (base - self.read.offset) / self.read.scale
+            slack = 0.5 if isinstance(after, int) else 0.051  # rounding
+            return math.isclose(float(after), expected, rel_tol=0.005, abs_tol=slack)
+        except (ValueError, TypeError, OverflowError):
+            return False
+
+
+def _date(text: str, unit: Unit) -> datetime.datetime:
+    return datetime.datetime.strptime(
+        text, re.sub("yyyy|yy|mm|dd", lambda match: _STRFTIME[match[0]], unit.name.lower())
+    )
+
+
+def units_in(text: str, name: str = "", *, numeric: bool = True) -> set[Unit]:
+    """The units that a description and a field's name mention. Text has formats, but no units."""
+    snake = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[- ]", "_", name[:200]).lower()
+    words = f"{snake.replace('_', ' ')} {text[:2000].lower()}"
+    found = {Unit("date", match[0].upper()) for match in _DATE.finditer(words)}
+    words = _DATE.sub(" ", words).replace("hh:mm", " ")
+    for unit, pattern in _WORDS.items():
+        if numeric or unit.dimension == "clock":
+            if "_" in pattern and re.search(rf"(?=_)(?:{pattern})", snake):
+                found.add(unit)
+            rest, count = re.subn(rf"(?<![a-z])(?:{pattern})(?![a-z])", " ", words)
+            if count:
+                found.add(unit)
+                words = words if unit.dimension == "money" else rest  # "km/h" is not also "km"
+    return found
+
+
+def clash(written: set[Unit], read: set[Unit]) -> Clash | None:
+    """Two sides clash when both name a unit of some dimension, and they share none."""
+    for ours in sorted(written):
+        rivals = sorted(unit for unit in read if unit.dimension == ours.dimension)
+        if rivals and not written.intersection(rivals):
+            return Clash(ours, rivals[0])
+    return None

@@ -1,0 +1,61 @@
+"""One call on its way down the ladder."""
+
+import functools
+import time
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from agora._errors import ErrorCode, Refusal
+from agora._json import BadValue
+from agora._learning.bindings import key_of
+from agora._learning.learner import Learner
+from agora._models.loop import Session
+from agora._schema.contract import Contract
+from agora._schema.leaves import Outline
+from agora._sender.peer import Link
+
+
+@dataclass
+class Call:
+    link: Link
+    contract: Contract
+    learner: Learner
+    #: Use the model even where a routine is in place.
+    force_llm: bool = False
+
+    @functools.cached_property
+    def key(self) -> str:
+        """The id of its binding, and the key of its progress."""
+        return key_of(self.contract.fingerprint, self.link.label)
+
+    @functools.cached_property
+    def outline(self) -> Outline:
+        task = self.contract
+        try:
+            return Outline.of(task.task_id, task.description, task.input_schema, task.output_schema)
+        except BadValue as error:
+            raise Refusal(
+                f"{task.task_id} is too large to put to a model: {error}.", code=ErrorCode.TOO_LARGE
+            ) from None
+
+    def session(self, share: float = 1) -> Session:
+        """The model, for a share of the time that this call has left."""
+        deadline = time.monotonic() + self.link.seconds_left * share
+        return self.learner.session(self.contract.task_id, self.link.label, deadline)
+
+
+class Route(Protocol):
+    """A binding, ready to carry calls."""
+
+    @property
+    def rung(self) -> str: ...
+
+    @property
+    def stale_at(self) -> float:
+        """When to look in the store again, in case it was forgotten or bettered."""
+
+    def carry(self, call: Call, arguments: bytes) -> Any: ...
+
+
+class Rebind(Exception):
+    """Nothing was sent, and the stored binding has changed: look it up again."""

@@ -1,0 +1,75 @@
+"""The mapped and routine rungs: stored bindings that need no model."""
+
+import time
+from typing import Any
+
+from agora import _json
+from agora._errors import AgoraError, ErrorCode
+from agora._learning.bindings import Binding
+from agora._learning.mapping import Mapping
+from agora._learning.sandbox import RoutineFailed, plain, run_routine
+from agora._learning.speaking import unreadable
+from agora._sender.call import Call, Rebind
+from agora._sender.catalog import Published
+from agora._sender.direct import call_typed
+from agora._sender.prose import say_under
+
+RECHECK_SECONDS = 1
+
+
+class Mapped:
+    rung = "mapped"
+
+    def __init__(self, mapping: Mapping, task: Published) -> None:
+        self._mapping, self._spelling = mapping, task.spelling
+        self.stale_at = time.monotonic() + RECHECK_SECONDS
+
+    def carry(self, call: Call, arguments: bytes) -> Any:
+        with call.contract.checking(ErrorCode.INVALID_INPUT):
+            sent = _json.dumps(self._mapping.arguments(_json.loads(arguments)))
+        received = call_typed(call.link, self._spelling, sent)
+        with call.contract.checking(ErrorCode.INVALID_OUTPUT):
+            return self._mapping.result(received)
+
+
+class Routine:
+    """Converts for a typed task, or else follows the binding's prose protocol."""
+
+    rung = "routine"
+
+    def __init__(self, binding: Binding, task: Published | None) -> None:
+        self._binding, self._task = binding, task
+        self.stale_at = time.monotonic() + RECHECK_SECONDS
+
+    def carry(self, call: Call, arguments: bytes) -> Any:
+        replies: list[Any] = []
+
+        def send(message: Any) -> Any:
+            if replies:
+                raise RoutineFailed("it tried to send a second request")
+            replies.append(self._send(call, plain(message)))
+            return replies[0]
+
+        try:
+            result = run_routine(self._binding.routine or "", _json.loads(arguments), "send", send)
+            if not replies:
+                raise RoutineFailed("it sent no request")
+            try:
+                call.contract.decode_result(result)
+            except AgoraError as error:
+                raise RoutineFailed(error.message) from None
+        except RoutineFailed as failure:
+            call.link.peer.bindings.pop(call.contract.fingerprint, None)
+            call.learner.retire(self._binding, failure)
+            if replies:
+                why = f"The routine failed and is retired: {failure}."
+                raise unreadable(call.contract.task_id, why, replies[0]) from None
+            raise Rebind from None
+        return result
+
+    def _send(self, call: Call, message: Any) -> Any:
+        if self._task and isinstance(message, dict):
+            return call_typed(call.link, self._task.spelling, _json.dumps(message))
+        if not self._task and isinstance(message, str):
+            return say_under(call, self._binding, message)
+        raise RoutineFailed(f"it tried to send a {type(message).__name__}")

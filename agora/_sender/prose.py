@@ -1,0 +1,112 @@
+"""The protocol rung: the model follows a document, and its exchanges become a routine's tests."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from agora import _json
+from agora._errors import AgoraError, ErrorCode, OutcomeUnknownError, Refusal
+from agora._learning import routines, speaking
+from agora._learning.bindings import Binding
+from agora._learning.progress import changing_progress, read_progress
+from agora._learning.trial import Exchange
+from agora._models.text import quoted
+from agora._sender.call import Call, Rebind
+from agora._sender.talk import Talk
+from agora._wire.document import read_document
+
+MAX_ROUNDS = 8
+
+
+@contextlib.contextmanager
+def _talk_under(call: Call, binding: Binding, *, multiround: bool) -> Iterator[Talk]:
+    try:
+        with Talk(
+            lambda: call.link, binding.protocol, binding.document, multiround=multiround
+        ) as talk:
+            yield talk
+    except Refusal as refusal:
+        if refusal.code != ErrorCode.UNSUPPORTED_PROTOCOL:
+            raise
+        call.learner.bindings.forget(binding, keep_progress=True)
+        with changing_progress(call.learner.store, call.key) as progress:
+            progress.judged.append(binding.protocol)
+            progress.exchanges = []
+        call.learner.failed(call.key, f"The protocol for {binding.task}", refusal)
+        raise Rebind from None
+
+
+def say_under(call: Call, binding: Binding, message: str) -> str:
+    with _talk_under(call, binding, multiround=False) as talk:
+        return routines.as_text(talk(message))
+
+
+def bounded(call: Call, reply: Any) -> str:
+    text, limit = routines.as_text(reply), call.link.peer.limits.max_message_chars
+    if len(text) > limit:
+        why = f"It is over {limit:,} characters (Limits.max_message_chars)."
+        raise speaking.unreadable(call.contract.task_id, why, text)
+    return text
+
+
+class Prose:
+    rung = "protocol"
+    stale_at = 0.0  # beside a model's turn, reading the store again costs nothing
+
+    def __init__(self, binding: Binding) -> None:
+        self._binding = binding
+        self._document = read_document(binding.document or "")
+
+    def carry(self, call: Call, arguments: bytes) -> Any:
+        if not (call.force_llm or self._document.multiround):
+            self._consider_routine(call)
+        data, session = _json.loads(arguments), call.session()
+        message = speaking.compose(session, call.outline, self._document.text, data)
+        turns: list[tuple[str, str]] = []
+        with _talk_under(call, self._binding, multiround=self._document.multiround) as talk:
+            while True:
+                try:
+                    turns.append((message, bounded(call, talk(message))))
+                except Refusal as refusal:
+                    if not turns:
+                        raise
+                    raise OutcomeUnknownError(f"{refusal} Earlier rounds may have run.") from None
+                reading = speaking.extract(
+                    session,
+                    call.contract,
+                    call.outline,
+                    turns,
+                    self._document.text,
+                    may_continue=self._document.multiround and len(turns) < MAX_ROUNDS,
+                )
+                if reading.send is None:
+                    break
+                message = reading.send
+        # The task has run, so a store that fails now must not lose its result.
+        with (
+            contextlib.suppress(AgoraError),
+            changing_progress(call.learner.store, call.key) as progress,
+        ):
+            progress.calls += 1
+            progress.record(
+                Exchange(data, [([m], {"result": r}) for m, r in turns], reading.result)
+            )
+        return reading.result
+
+    def _consider_routine(self, call: Call) -> None:
+        learner = call.learner
+        if not routines.is_due(read_progress(learner.store, call.key), learner.settings):
+            return
+        with learner.attempt(call.key, f"Writing a routine for {self._binding.task}") as mine:
+            progress = read_progress(learner.store, call.key)
+            if learner.bindings.get(call.key) != self._binding:
+                raise Rebind
+            if mine and not progress.waiting:
+                parts = quoted("protocol", self._document.text), quoted("task", str(call.outline))
+                material = "\n".join(parts)
+                code = routines.write_routine(
+                    call.session(0.5), routines.SENDER_JOB, material, "send", progress.exchanges
+                )
+                learner.adopt(replace(self._binding, rung="routine", routine=code))
+                raise Rebind

@@ -1,0 +1,75 @@
+"""Messages in plain language or under a prose protocol, in either dialect."""
+
+import contextlib
+import threading
+from collections.abc import Callable, Mapping
+from typing import Any
+from urllib.parse import quote
+
+from agora import _json
+from agora._errors import AgoraError, ErrorCode, Refusal
+from agora._models.conversation import Conversation
+from agora._sender.peer import Link
+from agora._wire import envelope
+from agora._wire.hashes import as_base64
+from agora._wire.sources import as_data_uri
+
+CLOSE_SECONDS = 5
+
+
+class Talk(Conversation):
+    """A conversation with a receiver. `link` gives each message its credentials and deadline."""
+
+    def __init__(
+        self,
+        link: Callable[[], Link],
+        digest: str | None = None,
+        document: str | None = None,
+        *,
+        multiround: bool,
+    ) -> None:
+        self._link = link
+        self._digest, self._document, self._multiround = digest, document, multiround
+        self._path = ""
+        self._over = False
+        self._lock = threading.Lock()
+
+    def __call__(self, message: str | Mapping[str, Any], print_output: bool = False) -> Any:
+        try:
+            if not isinstance(message, str | Mapping):
+                raise _json.BadValue.at((), "it must be text or a dict")
+            body = _json.dumps(message if isinstance(message, str) else dict(message))
+        except _json.BadValue as error:
+            raise AgoraError(f"Invalid message: {error}.", code=ErrorCode.INVALID_INPUT) from None
+        with self._lock:
+            if self._over:
+                raise Refusal("The conversation is over.", code=ErrorCode.CONVERSATION_EXPIRED)
+            if self._path:
+                reply = self._link().post(b'{"body":%b}' % body, self._path)
+            else:
+                reply = self._open(self._link(), body)
+                if self._multiround:
+                    self._over = not reply.conversation_id
+                    self._path = f"/conversations/{quote(reply.conversation_id or '', safe='')}"
+        if print_output:
+            print(reply.body)
+        return reply.body
+
+    def _open(self, link: Link, body: bytes) -> envelope.Reply:
+        digest, sources = self._digest, [self._document] if self._document else []
+        if link.peer.legacy and digest:
+            digest, sources = as_base64(digest), [as_data_uri(text) for text in sources]
+        try:
+            return link.post(envelope.write_request(body, digest, sources, self._multiround))
+        except envelope.LegacyRefusal:
+            if link.peer.legacy:
+                raise
+            link.peer.legacy = True
+            return self._open(link, body)
+
+    def close(self) -> None:
+        with self._lock:
+            if self._path and not self._over:
+                with contextlib.suppress(AgoraError):  # it expires by itself in any case
+                    self._link().renewed(CLOSE_SECONDS).delete(self._path)
+            self._over = True

@@ -1,0 +1,52 @@
+"""A model for tests, which says what you tell it to. It proves plumbing, not intelligence."""
+
+import threading
+from collections import deque
+from typing import Any
+
+from agora import _json
+from agora._models.base import Model, ModelReply, ModelRequest, ToolCall, model_error
+
+__all__ = ["ScriptedModel"]
+
+
+class ScriptedModel(Model):
+    """Gives scripted replies in order, or by the request's purpose.
+
+    A reply is text, a dict (sent as JSON), a `ToolCall` or a tuple of them, a `ModelReply`, an
+    exception to raise, or a function from the `ModelRequest` to one of those.
+
+    Args:
+        *replies: Each is used once, for requests whose purpose has no script of its own.
+        **by_purpose: A list of replies, each used once; or one reply, used every time.
+
+    Attributes:
+        requests: Every request so far.
+    """
+
+    def __init__(self, *replies: Any, **by_purpose: Any) -> None:
+        self.requests: list[ModelRequest] = []
+        self._replies = deque(replies)
+        self._by_purpose = {
+            purpose: deque(script) if isinstance(script, list) else script
+            for purpose, script in by_purpose.items()
+        }
+        self._lock = threading.Lock()
+
+    def complete(self, request: ModelRequest) -> ModelReply:
+        with self._lock:
+            self.requests.append(request)
+            reply = self._by_purpose.get(request.purpose, self._replies)
+            if isinstance(reply, deque):
+                if not reply:
+                    raise model_error(f"The script has no reply left for {request.purpose!r}.")
+                reply = reply.popleft()
+        if callable(reply):
+            reply = reply(request)
+        if isinstance(reply, Exception):
+            raise reply
+        if isinstance(reply, ModelReply):
+            return reply
+        if isinstance(reply, ToolCall | tuple):
+            return ModelReply(tool_calls=[reply] if isinstance(reply, ToolCall) else reply)
+        return ModelReply(reply if isinstance(reply, str) else _json.text_of(reply))

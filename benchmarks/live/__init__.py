@@ -1,0 +1,1 @@
+"""Each model path, on a real model."""
