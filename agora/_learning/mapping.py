@@ -16,7 +16,7 @@ from agora._schema.compat import Comparison
 from agora._schema.leaves import Layout, Leaf, Outline, Steps, spell
 from agora._schema.renaming import Renaming
 from agora._schema.shapes import kind_of
-from agora._schema.units import clash
+from agora._schema.units import are_unrelated, clash
 
 _ABSENT: Any = object()
 
@@ -164,6 +164,8 @@ def _move(own: Leaf, entry: Any, layout: Layout, *, arguments: bool) -> _Move:
     if values is not None:
         _check_values(values, source, sink)
         return _Move(source.steps, sink.steps, sink.nullable, values=values)
+    if are_unrelated(source.units, sink.units):
+        raise BadValue.at((), f"{source.path} and {sink.path} measure different things")
     if found := clash(source.units, sink.units):
         raise NeedsConversion(f"{source.path} in {found}")
     renaming, problems = fit(source, sink, arguments=arguments)

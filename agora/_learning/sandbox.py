@@ -57,7 +57,8 @@ def run_routine(code: str, value: Any, name: str, host: Callable[..., Any]) -> A
         ) as session:
             output = session.feed_run(
                 code + "\nrun(_value)",
-                inputs={"_value": value, name: guarded},
+                inputs={"_value": value},
+                external_lookup={name: guarded},
                 print_callback=lambda *_: None,
             )
     except pydantic_monty.MontyError as error:

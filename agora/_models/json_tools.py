@@ -17,7 +17,7 @@ Tools:
 
 Reply with JSON only.
 To use a tool: {{"tool": NAME, "arguments": {{...}}}}
-When you have what you need, or no tool fits: {{"answer": {answer}}}"""
+Once a tool has given its result, or if none can help: {{"tool": "none", "answer": {answer}}}"""
 
 AFTER_RESULT = "If that is enough, give your answer now."
 
@@ -39,7 +39,7 @@ def as_json_request(request: ModelRequest) -> ModelRequest:
         request,
         messages=[system(offer), *messages],
         tools=(),
-        output_schema={"anyOf": [*choices, record({"answer": wanted})]},
+        output_schema={"anyOf": [*choices, record({"tool": {"enum": ["none"]}, "answer": wanted})]},
     )
 
 
@@ -51,7 +51,7 @@ def from_json_reply(reply: ModelReply) -> ModelReply:
         if '"tool"' not in text:
             return reply
         return replace(reply, text="", tool_calls=[ToolCall("unreadable", text)])
-    if isinstance(data.get("tool"), str):
+    if isinstance(data.get("tool"), str) and "answer" not in data:
         call = ToolCall(data["tool"], _json.text_of(data.get("arguments", {})))
         return replace(reply, text="", tool_calls=[call])
     answer = data.get("answer", text)

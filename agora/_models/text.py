@@ -26,7 +26,8 @@ def without_reasoning(text: str) -> str:
 def read_json(text: str) -> Any:
     """The first JSON object in a reply, whatever fence or prose stands around it."""
     before, closing, after = text.partition("</think>")
-    if closing and not before.lstrip().startswith(("{", "`")):  # the template opened the block
+    if closing and "<think>" not in before and not before.lstrip().startswith(("{", "`")):
+        # The server's template opened the block, so only its end is in the reply.
         text = after
     decoder = json.JSONDecoder(strict=False)  # models put real line breaks inside strings
     position = 0

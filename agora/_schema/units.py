@@ -55,6 +55,7 @@ _WORDS = {
     Unit("clock", "the 12-hour clock"): r"12.hour|am/pm",
     Unit("clock", "the 24-hour clock"): r"24.hour",
 }
+_PHYSICAL = {"temperature", "speed", "length", "mass", "volume"}
 _DATE = re.compile(r"\b(yyyy|dd|mm)([-/.]?)(dd|mm)\2(yyyy|yy|dd|mm)\b")
 _STRFTIME = {"yyyy": "%Y", "yy": "%y", "mm": "%m", "dd": "%d"}
 
@@ -116,3 +117,9 @@ def clash(written: set[Unit], read: set[Unit]) -> Clash | None:
         if rivals and not written.intersection(rivals):
             return Clash(ours, rivals[0])
     return None
+
+
+def are_unrelated(written: set[Unit], read: set[Unit]) -> bool:
+    """Whether each side names a physical quantity, and they name different ones."""
+    ours, theirs = ({unit.dimension for unit in side} & _PHYSICAL for side in (written, read))
+    return bool(ours and theirs and not ours & theirs)

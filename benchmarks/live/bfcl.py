@@ -39,7 +39,7 @@ def _recorder(task_id, calls):
 
 
 def _agrees(call, labelled):
-    """The labelled task with each labelled argument, ignoring case. Optional extras may be added."""
+    """The labelled task with each labelled argument, in any case, and perhaps optional ones."""
     task_id, arguments = call
     return task_id == labelled["task"] and all(
         _folded(arguments.get(name)) == _folded(value)

@@ -8,13 +8,11 @@ from decimal import Decimal
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
 import agora
-from agora._cli.main import main
 from tests.support import ROOT
 from tests.support.fake_peer import listing, result, typed_document
-from tests.support.processes import free_port, run_agora
+from tests.support.processes import cli, free_port, run_agora
 
 
 def show(
@@ -39,10 +37,6 @@ def refuse() -> str:
 @pytest.fixture
 def receiver():
     return agora.Receiver(tools=[show, refuse])
-
-
-def cli(*args, **options):
-    return CliRunner().invoke(main, args, catch_exceptions=False, **options)
 
 
 def test_values_are_read_by_the_schema(url):

@@ -4,6 +4,10 @@ import socket
 import subprocess
 import sys
 
+from click.testing import CliRunner
+
+from agora._cli.main import main
+
 
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as sock:
@@ -17,6 +21,11 @@ def run_python(*args, **options):
 
 def run_agora(*args, **options):
     return run_python("-m", "agora", *args, **options)
+
+
+def cli(*args, **options):
+    """Run the command in this process, which is faster than `run_agora`."""
+    return CliRunner().invoke(main, args, catch_exceptions=False, **options)
 
 
 class Process:

@@ -1,0 +1,110 @@
+import json
+from pathlib import Path
+
+import pytest
+import yaml
+
+import agora
+from agora.testing import ScriptedModel
+from tests.support import fails
+from tests.support.processes import cli
+from tests.support.weather import CITIES, how_warm, receiver_model, sender_model, service
+
+RENAMED = {"match": {"task": "lookup", "arguments": {"place": "city"}, "result": {"$": "$"}}}
+
+
+def untyped(place):
+    """Say how warm a place is."""
+
+
+@pytest.fixture
+def learnt():
+    """The default store, holding a parsed schema, a mapping, and routines for both ends."""
+    eager = agora.Learning(negotiation_threshold=0, implementation_threshold=4)
+    receiver = service(model=receiver_model(), learning=eager, store=None)
+    model = ScriptedModel({"types": {"place": "str", "return": "int"}}, RENAMED)
+    agora.Sender(model=model, parser=True).task(untyped)("Oslo", target=receiver)
+    stub = agora.Sender(model=sender_model(), learning=eager).task(how_warm)
+    for city in CITIES:
+        stub(city, target=receiver)
+
+
+def listed(*options):
+    found = json.loads(cli("bindings", "list", "--json", *options).stdout)["bindings"]
+    return {(b["side"], b["task"]): b for b in found}
+
+
+def test_list_and_show(learnt):
+    rows = [line.split()[1:4] for line in cli("bindings").stdout.splitlines()[1:]]
+    assert rows == [
+        ["receiver", "routine", "Temperature"],
+        ["sender", "routine", "how_warm"],
+        ["sender", "mapped", "untyped"],
+        ["parser", "schema", "untyped"],
+    ]
+    shown = yaml.safe_load(cli("bindings", "show", listed()["sender", "untyped"]["id"]).stdout)
+    assert shown["mapping"]["arguments"] == {"place": "city"}
+    assert "  def run(value):\n" in cli("bindings", "show", "how_warm").stdout
+    assert cli("bindings", "show", "nothing").exit_code == 2
+
+
+def test_forget(learnt):
+    assert cli("bindings", "forget", "how_warm").exit_code == 0
+    with fails("no_matching_task"):
+        agora.Sender().task(how_warm)("Oslo", target=service())
+    assert len(listed()) == 2
+    assert cli("bindings", "forget").exit_code == 2
+    cli("bindings", "forget", "--all")
+    assert "Nothing" in cli("bindings", "list").stdout
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        str.encode,
+        lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+        lambda t: t.encode("utf-16"),
+    ],
+    ids=["as exported", "BOM and CRLF", "UTF-16"],
+)
+def test_an_export_lets_production_run_at_another_address_with_no_model(learnt, serve, saved):
+    exported = cli("bindings", "export").stdout
+    Path("bindings.yaml").write_bytes(saved(exported))
+
+    done = cli("bindings", "--store", "production.db", "import", "bindings.yaml")
+
+    assert done.stdout == "Imported 3 bindings and 1 schemas.\n"
+    assert cli("bindings", "export", "--store", "production.db").stdout == exported
+    url = serve(service(store="production.db"))
+    sender = agora.Sender(store="production.db", parser=True)
+    assert [sender.task(f)("Bern", target=url) for f in (untyped, how_warm)] == [9, 9]
+    assert [usage.rung for usage in sender.usage()] == ["mapped", "routine"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("agora_bindings: 1", "agora_bindings: 2", "format is 2"),
+        ("agora_bindings: 1", "", "lacks the key"),
+        ("rung: mapped", "rung: magic", "bindings[2].rung"),
+        ("  mapping:", "  maping:", "maping"),
+        ("The reply is", "The answer is", "document has been changed"),
+        ("schemas:", "schemas: [", "not valid YAML"),
+    ],
+)
+def test_a_bad_file_names_its_fault_and_imports_nothing(learnt, old, new, words):
+    cli("bindings", "export", "out.yaml")
+    Path("out.yaml").write_text(Path("out.yaml").read_text().replace(old, new))
+    done = cli("bindings", "import", "out.yaml", "--store", "other.db")
+    assert done.exit_code == 2
+    assert words in done.stderr
+    assert listed("--store", "other.db") == {}
+
+
+def test_an_edited_mapping_is_checked_before_it_is_used(learnt):
+    edited = cli("bindings", "export").stdout.replace("place: city", "place: country")
+    cli("bindings", "import", "-", input=edited)
+    receiver = service()
+    with fails("invalid_setting", "no field country.*agora bindings forget"):
+        agora.Sender(parser=True).task(untyped)("Oslo", target=receiver)
+    assert receiver.lookups == []
