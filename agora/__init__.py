@@ -4,6 +4,9 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from agora import toolformers as toolformers
+    from agora import utils as utils
+    from agora._compat.protocol import Protocol
     from agora._errors import AgoraError, ErrorCode, OutcomeUnknownError, SchemaError, TaskError
     from agora._learning.bindings import Binding
     from agora._learning.parser import TaskSchemaGenerator
@@ -13,6 +16,7 @@ if TYPE_CHECKING:
     from agora._models.conversation import Conversation
     from agora._models.openai_model import OpenAIModel
     from agora._models.tool import Tool
+    from agora._models.toolformer import Toolformer
     from agora._models.usage import Usage
     from agora._receiver.context import Context
     from agora._receiver.receiver import Receiver
@@ -33,6 +37,7 @@ __all__ = [
     "ModelRequest",
     "OpenAIModel",
     "OutcomeUnknownError",
+    "Protocol",
     "Receiver",
     "ReceiverServer",
     "SchemaError",
@@ -42,11 +47,13 @@ __all__ = [
     "TaskSchemaGenerator",
     "Tool",
     "ToolCall",
+    "Toolformer",
     "Usage",
 ]
 
 # Each name loads on first use, so that a sender never imports a server.
 _HOMES = {
+    "_compat.protocol": ("Protocol",),
     "_errors": ("AgoraError", "ErrorCode", "OutcomeUnknownError", "SchemaError", "TaskError"),
     "_learning.bindings": ("Binding",),
     "_learning.parser": ("TaskSchemaGenerator",),
@@ -56,6 +63,7 @@ _HOMES = {
     "_models.conversation": ("Conversation",),
     "_models.openai_model": ("OpenAIModel",),
     "_models.tool": ("Tool",),
+    "_models.toolformer": ("Toolformer",),
     "_models.usage": ("Usage",),
     "_receiver.context": ("Context",),
     "_receiver.receiver": ("Receiver",),
@@ -66,6 +74,8 @@ _HOMES = {
 
 
 def _load(name: str) -> Any:
+    if name in ("toolformers", "utils"):
+        return importlib.import_module(f"agora.{name}")
     for module, names in _HOMES.items():
         if name in names:
             globals()[name] = getattr(importlib.import_module(f"agora.{module}"), name)

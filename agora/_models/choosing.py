@@ -2,15 +2,20 @@
 
 from agora._errors import setting_error
 from agora._models.base import Model
+from agora._models.toolformer import Toolformer, ToolformerModel
 
-ModelSetting = str | Model
+ModelSetting = str | Model | Toolformer
 
 
 def as_model(setting: ModelSetting) -> Model:
     if isinstance(setting, Model):
         return setting
+    if callable(getattr(setting, "new_conversation", None)) and not isinstance(setting, str | type):
+        return ToolformerModel(setting)
     if isinstance(setting, str) and setting:
         from agora._models.openai_model import OpenAIModel
 
         return OpenAIModel(setting)
-    raise setting_error(f"model must be a model's name or an agora.Model, not {setting!r}.")
+    raise setting_error(
+        f"model must be a model's name, an agora.Model or a Toolformer, not {setting!r}."
+    )

@@ -1,13 +1,17 @@
 """The public face of the serving end."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeVar, Unpack, overload
+from typing import Any, Self, TypeVar, Unpack, overload
 
+from agora._compat.options import TaskOptions, choose_parser
+from agora._compat.storage import StoragePath, import_protocols, store_beside
+from agora._compat.tools import serve_tool, with_open_types
 from agora._learning.learner import Learner
-from agora._learning.parser import Definition, ParserSetting, TaskOptions
+from agora._learning.parser import Definition, ParserSetting
 from agora._learning.settings import Learning
 from agora._limits import Limits
 from agora._models.choosing import ModelSetting
+from agora._models.tool import ToolLike
 from agora._models.usage import TaskUsage
 from agora._receiver.auth import Auth, Authenticator
 from agora._receiver.dispatch import Dispatcher
@@ -26,7 +30,7 @@ class Receiver:
 
     Args:
         name: Shown in messages. Receivers that share a store are told apart by it.
-        tools: Functions to serve, as if each had been decorated.
+        tools: Functions or `Tool`s to serve, as if each had been decorated.
         model: Answers plain language and prose protocols, with the tasks as its tools.
         instructions: What that model should know about the service.
         parser: Fills in missing types for every task: True for `model`, or a
@@ -42,7 +46,7 @@ class Receiver:
         self,
         *,
         name: str = "receiver",
-        tools: Iterable[Callable[..., Any]] = (),
+        tools: Iterable[ToolLike] = (),
         model: ModelSetting | None = None,
         instructions: str = "",
         parser: ParserSetting = None,
@@ -61,7 +65,28 @@ class Receiver:
             name, instructions, self._registry, self._auth, self._learner, self._limits
         )
         for tool in tools:
-            self.task(tool)
+            serve_tool(self.task, tool)
+
+    @classmethod
+    def make_default(
+        cls,
+        toolformer: ModelSetting,
+        *,
+        tools: Iterable[ToolLike] | None = None,
+        additional_info: str = "",
+        storage_path: StoragePath = None,
+        implementation_threshold: int = 5,
+    ) -> Self:
+        """Make a receiver as agora-protocol does. Its file at `storage_path` is only read."""
+        receiver = cls(
+            tools=map(with_open_types, tools or ()),
+            model=toolformer,
+            instructions=additional_info,
+            store=store_beside(storage_path),
+            learning=Learning(implementation_threshold=implementation_threshold),
+        )
+        import_protocols(receiver._learner, "receiver", storage_path)
+        return receiver
 
     @overload
     def task(self, function: F, /, **options: Unpack[TaskOptions]) -> F: ...
@@ -77,6 +102,7 @@ class Receiver:
         input_schema: Mapping[str, Any] | None = None,
         output_schema: Mapping[str, Any] | None = None,
         parser: ParserSetting = None,
+        schema_generator: ParserSetting = None,
     ) -> Any:
         """Serve a function as a task, and hand it back unchanged. `@receiver` does the same.
 
@@ -85,7 +111,7 @@ class Receiver:
 
         def register(function: F) -> F:
             overrides = Overrides(description, input_schema, output_schema)
-            chosen = self._parser if parser is None else parser
+            chosen = choose_parser(parser, schema_generator, self._parser)
             self._registry.add(
                 Definition(read_signature(function), overrides, task_id, chosen, self._learner)
             )

@@ -10,6 +10,7 @@ from typing import Self
 
 from flask import Blueprint, Flask
 
+from agora._compat.debug import logging_requests
 from agora._errors import ErrorCode, Refusal, printable, setting_error
 from agora._receiver.browser_guard import BrowserGuard, is_loopback
 from agora._receiver.listener import Listener
@@ -79,9 +80,12 @@ class ReceiverServer:
         if listener.abandoned:
             log.warning("Stopped with %d calls unanswered.", listener.abandoned)
 
-    def run(self, host: str = "127.0.0.1", port: int = 5000) -> None:
-        """Serve until Ctrl-C or SIGTERM, then drain. A second signal stops at once."""
-        with self.start(host=host, port=port):
+    def run(self, host: str = "127.0.0.1", port: int = 5000, debug: bool = False) -> None:
+        """Serve until Ctrl-C or SIGTERM, then drain. A second signal stops at once.
+
+        `debug` logs each request to standard error. There is no debugger and no reloader.
+        """
+        with logging_requests(self.app, debug), self.start(host=host, port=port):
             listener = self._listener
             assert listener is not None
             with self._draining_on_signals(listener):

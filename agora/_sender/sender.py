@@ -7,9 +7,11 @@ from collections.abc import Callable, Mapping
 from typing import Any, ParamSpec, Self, TypeVar, Unpack, overload
 
 from agora import _json
+from agora._compat.options import TaskOptions, choose_parser
+from agora._compat.storage import StoragePath, import_protocols, store_beside
 from agora._errors import AgoraError, ErrorCode, SchemaError
 from agora._learning.learner import Learner
-from agora._learning.parser import Definition, ParserSetting, TaskOptions
+from agora._learning.parser import Definition, ParserSetting
 from agora._learning.settings import Learning
 from agora._limits import Limits, require_positive
 from agora._models.choosing import ModelSetting
@@ -77,17 +79,37 @@ class Sender:
         self._peers: dict[Target, Peer] = {}
         self._lock = threading.Lock()
 
+    @classmethod
+    def make_default(
+        cls,
+        toolformer: ModelSetting,
+        *,
+        storage_path: StoragePath = None,
+        protocol_threshold: int = 5,
+        negotiation_threshold: int = 10,
+        implementation_threshold: int = 5,
+    ) -> Self:
+        """Make a sender as agora-protocol does. Its file at `storage_path` is only read."""
+        learning = Learning(
+            protocol_threshold=protocol_threshold,
+            negotiation_threshold=negotiation_threshold,
+            implementation_threshold=implementation_threshold,
+        )
+        sender = cls(model=toolformer, store=store_beside(storage_path), learning=learning)
+        import_protocols(sender._learner, "sender", storage_path)
+        return sender
+
     @overload
     def task(
         self, function: Callable[P, R], /, **options: Unpack[TaskOptions]
     ) -> RemoteTask[P, R]: ...
     @overload
     def task(
-        self, /, **options: Unpack[TaskOptions]
+        self, function: str | None = None, /, **options: Unpack[TaskOptions]
     ) -> Callable[[Callable[P, R]], RemoteTask[P, R]]: ...
     def task(
         self,
-        function: Callable[..., Any] | None = None,
+        function: Callable[..., Any] | str | None = None,
         /,
         *,
         task_id: str | None = None,
@@ -95,21 +117,25 @@ class Sender:
         input_schema: Mapping[str, Any] | None = None,
         output_schema: Mapping[str, Any] | None = None,
         parser: ParserSetting = None,
+        schema_generator: ParserSetting = None,
     ) -> Any:
         """Turn a function's signature into a task that you can call on a receiver.
 
-        Each keyword replaces what the function's name, docstring or annotations say.
+        Each keyword replaces what the function's name, docstring or annotations say. The
+        task's id may also come first, as in `@sender.task("id")`.
         """
+        if isinstance(function, str) and task_id is None:
+            function, task_id = None, function
 
         def define(function: Callable[P, R]) -> RemoteTask[P, R]:
             overrides = Overrides(description, input_schema, output_schema)
-            chosen = self._parser if parser is None else parser
+            chosen = choose_parser(parser, schema_generator, self._parser)
             definition = Definition(
                 read_signature(function), overrides, task_id, chosen, self._learner
             )
             return RemoteTask(definition, self._execute)
 
-        return define if function is None else define(function)
+        return define if function is None else define(function)  # type: ignore[arg-type]
 
     def execute_task(
         self,

@@ -1,0 +1,36 @@
+"""A protocol document as agora-protocol holds one."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from agora._wire.document import read_document
+from agora._wire.hashes import as_base64, hash_of
+
+
+class Protocol:
+    """A document's text, where to get it, and its metadata (by default, read from the text)."""
+
+    def __init__(
+        self,
+        protocol_document: str,
+        sources: Iterable[str] = (),
+        metadata: Mapping[str, Any] | None = None,
+    ) -> None:
+        if metadata is None:
+            document = read_document(protocol_document)
+            metadata = {
+                "name": document.name,
+                "description": document.description,
+                "multiround": document.multiround,
+            }
+        self.protocol_document = protocol_document
+        self.sources = list(sources)
+        self.metadata = dict(metadata)
+
+    @property
+    def hash(self) -> str:
+        """The document's SHA-1 in base64, as agora-protocol spells it."""
+        return as_base64(hash_of(self.protocol_document))
+
+    def __str__(self) -> str:
+        return f"Protocol {self.hash}\n{self.protocol_document}"

@@ -1,0 +1,1 @@
+"""Hashes and sources of protocol documents, as agora-protocol computes them."""
