@@ -1,0 +1,1 @@
+"""What a learnt binding adds to the time of a call."""
