@@ -1,0 +1,1 @@
+"""What a trace of queries costs in model calls, on each rung."""
