@@ -126,6 +126,10 @@ def export(store: Store, file: str) -> None:
     if file == "-":
         click.echo(content, nl=False)
         return
+    if Path(file).is_file() and not any(_select(store, None)):
+        raise setting_error(
+            f"Nothing has been learnt in this store, so {file} was left as it is. Check --store."
+        )
     try:
         Path(file).write_bytes(content)
     except OSError as error:

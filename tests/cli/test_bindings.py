@@ -64,8 +64,9 @@ def test_forget(learnt):
         str.encode,
         lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
         lambda t: t.encode("utf-16"),
+        lambda text: text.replace("agora_bindings: 1", "agora_bindings: '1'").encode(),
     ],
-    ids=["as exported", "BOM and CRLF", "UTF-16"],
+    ids=["as exported", "BOM and CRLF", "UTF-16", "quoted format"],
 )
 def test_an_export_lets_production_run_at_another_address_with_no_model(learnt, serve, saved):
     exported = cli("bindings", "export").stdout
@@ -90,6 +91,14 @@ def test_an_export_lets_production_run_at_another_address_with_no_model(learnt, 
         ("  mapping:", "  maping:", "maping"),
         ("The reply is", "The answer is", "document has been changed"),
         ("schemas:", "schemas: [", "not valid YAML"),
+        ("schemas:", "bindings: []\nschemas:", "repeats the key bindings"),
+        ("place: city", "place: city\n      place: town", "repeats the key place"),
+        ("bindings:\n", "---\nbindings:\n", "single document"),
+        ("def run(value):", "def run(value)", "routine cannot be loaded"),
+        ("def run(value):", "def go(value):", "routine cannot be loaded"),
+        ("rung: routine", "rung: protocol", "cannot have a routine"),
+        ("rung: mapped", "rung: mapped\n  approval: denied", "marked as denied"),
+        ("return: int", "return:", "no empty type"),
     ],
 )
 def test_a_bad_file_names_its_fault_and_imports_nothing(learnt, old, new, words):
@@ -99,6 +108,20 @@ def test_a_bad_file_names_its_fault_and_imports_nothing(learnt, old, new, words)
     assert done.exit_code == 2
     assert words in done.stderr
     assert listed("--store", "other.db") == {}
+
+
+def test_a_binding_that_is_listed_twice_is_refused(learnt):
+    data = yaml.safe_load(cli("bindings", "export").stdout)
+    data["bindings"].append(data["bindings"][1])
+    done = cli("bindings", "import", "-", input=yaml.safe_dump(data))
+    assert "bindings[3]: it would replace bindings[1]" in done.stderr
+
+
+def test_a_mistyped_store_does_not_empty_an_earlier_export(learnt):
+    cli("bindings", "export", "out.yaml")
+    before = Path("out.yaml").read_text()
+    assert cli("bindings", "export", "out.yaml", "--store", "typo.db").exit_code == 2
+    assert Path("out.yaml").read_text() == before
 
 
 def test_an_edited_mapping_is_checked_before_it_is_used(learnt):
