@@ -22,6 +22,15 @@ def test_defining_a_task_loads_no_server_model_client_sandbox_or_database():
     assert not loaded & {"flask", "waitress", "jsonschema", "openai", "pydantic_monty", "sqlite3"}
 
 
+def test_the_public_modules_load_on_first_use_and_bring_no_framework():
+    show = "print(*sys.modules)"
+    program = f"import sys, agora; {show}; agora.toolformers.__all__, agora.utils.__all__; {show}"
+    before, after = map(str.split, run_python("-c", program, check=True).stdout.splitlines())
+    assert [name for name in before if name.startswith(("agora.", "pydantic"))] == []
+    assert {"agora.toolformers", "agora.utils"} <= set(after)
+    assert not set(after) & {"langchain_core", "camel", "openai", "flask"}
+
+
 def test_the_decorators_keep_types_for_a_checker():
     checked = run_python("-m", "mypy", "--strict", "tests/typing/usage.py", cwd=ROOT)
     assert checked.returncode == 0, checked.stdout

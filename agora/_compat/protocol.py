@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from agora._wire.document import read_document
+from agora._learning.documents import read_prose
 from agora._wire.hashes import as_base64, hash_of
 
 
@@ -17,10 +17,10 @@ class Protocol:
         metadata: Mapping[str, Any] | None = None,
     ) -> None:
         if metadata is None:
-            document = read_document(protocol_document)
+            document = read_prose(protocol_document)
             metadata = {
-                "name": document.name,
-                "description": document.description,
+                "name": document.name or "Unnamed protocol",
+                "description": document.description or "No description provided",
                 "multiround": document.multiround,
             }
         self.protocol_document = protocol_document

@@ -10,6 +10,8 @@ ModelSetting = str | Model | Toolformer
 def as_model(setting: ModelSetting) -> Model:
     if isinstance(setting, Model):
         return setting
+    if isinstance(setting, Toolformer):
+        return setting._as_model()
     if callable(getattr(setting, "new_conversation", None)) and not isinstance(setting, str | type):
         return ToolformerModel(setting)
     if isinstance(setting, str) and setting:

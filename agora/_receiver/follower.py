@@ -8,6 +8,7 @@ from agora import _json
 from agora._errors import AgoraError, TaskError
 from agora._learning import routines
 from agora._learning.bindings import Binding
+from agora._learning.documents import read_prose
 from agora._learning.learner import Learner
 from agora._learning.progress import changing_progress, read_progress
 from agora._learning.sandbox import RoutineFailed, plain, run_routine
@@ -18,7 +19,6 @@ from agora._receiver.toolbox import Toolbox
 from agora._receiver.turn import Turn
 from agora._receiver.voice import PROTOCOL, Voice
 from agora._wire import envelope
-from agora._wire.document import read_document
 
 
 class Follower:
@@ -35,7 +35,7 @@ class Follower:
     def answer(self, turn: Turn) -> bytes:
         learner, document = self._learner, self._binding.document or ""
         # A routine has no memory, so only a protocol of one round gets one.
-        learning = self._binding.routine is None and not read_document(document).multiround
+        learning = self._binding.routine is None and not read_prose(document).multiround
         if learning:
             self._consider_routine(turn)
         text, toolbox, first = (

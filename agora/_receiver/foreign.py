@@ -7,7 +7,9 @@ from typing import Any
 
 from agora._errors import AgoraError, Refusal
 from agora._json import BadValue
+from agora._learning import imported
 from agora._learning.bindings import Binding, key_of
+from agora._learning.documents import is_standard, read_prose
 from agora._learning.learner import Learner
 from agora._limits import Limits
 from agora._models.base import user
@@ -16,7 +18,7 @@ from agora._receiver.registry import Registry
 from agora._receiver.voice import Voice
 from agora._schema.shapes import record
 from agora._wire import envelope
-from agora._wire.document import Document, read_document
+from agora._wire.document import Document
 from agora._wire.sources import text_from
 
 MAX_HELD = 250
@@ -35,7 +37,9 @@ class ForeignProtocols:
         self._learner, self._limits = learner, limits
 
     def documents(self) -> dict[str, str]:
-        return {b.protocol: b.document or "" for b in self._all() if self._can_serve(b)}
+        held = {b.protocol: b.document or "" for b in self._all() if self._can_serve(b)}
+        every = {**self._imported(), **held}
+        return {digest: text for digest, text in every.items() if is_standard(text)}
 
     def find(self, digest: str, sources: Sequence[str], caller: str | None) -> Binding:
         """The binding for a hash, taking the protocol on if it is new and suitable."""
@@ -44,7 +48,9 @@ class ForeignProtocols:
             raise envelope.unsupported()
         key = key_of(self._registry.fingerprint(), self._name, digest)
         if (binding := learner.bindings.get(key)) is None:
-            text = text_from(sources, digest) if learner.model else None
+            text = self._imported().get(digest)
+            if text is None and learner.model:
+                text = text_from(sources, digest)
             if text is None:
                 raise envelope.unsupported()
             document = self._read(text)
@@ -59,6 +65,12 @@ class ForeignProtocols:
             return []
         return self._learner.bindings.named("receiver", self._name)
 
+    def _imported(self) -> dict[str, str]:
+        if self._learner.model is None or not self._learner.settings.foreign_protocols:
+            return {}
+        held = imported.held(self._learner.store, imported.receiver(self._name))
+        return {protocol.document.hash: protocol.document.text for protocol in held}
+
     def _can_serve(self, binding: Binding) -> bool:
         return binding.fingerprint == self._registry.fingerprint() and (
             self._learner.model is not None or binding.routine is not None
@@ -66,7 +78,7 @@ class ForeignProtocols:
 
     def _read(self, text: str) -> Document:
         try:
-            document = read_document(self._voice.bounded(text))
+            document = read_prose(self._voice.bounded(text))
         except AgoraError as error:
             raise envelope.unsupported(error.message) from None
         if "task" in document.metadata:  # listed, it would pass for one of the owner's own
@@ -96,7 +108,7 @@ class ForeignProtocols:
             protocol=document.hash,
             document=document.text,
         )
-        if self._is_suitable(document, caller):
+        if document.hash in self._imported() or self._is_suitable(document, caller):
             with contextlib.suppress(Refusal):  # by the approval callback
                 self._learner.adopt(binding)
                 store.put("proposal", key, "held", owner=owner)

@@ -6,7 +6,7 @@ from typing import Any
 
 from agora import _json
 from agora._errors import AgoraError, ErrorCode, Refusal
-from agora._learning import negotiation, speaking
+from agora._learning import imported, negotiation, speaking
 from agora._learning.bindings import Binding
 from agora._learning.progress import Progress, changing_progress, read_progress
 from agora._learning.shortlist import shortlist
@@ -15,6 +15,7 @@ from agora._sender.catalog import Catalog
 from agora._sender.direct import no_match
 from agora._sender.prose import bounded
 from agora._sender.talk import Talk
+from agora._sender.target import base_url
 from agora._wire.document import Document
 from agora._wire.hashes import NEGOTIATION
 
@@ -42,7 +43,9 @@ class Language:
         retry_mapping = progress.unmatched != self._catalog.typed_digest and not progress.waiting
         if learner.bindings.get(call.key) or (retry_mapping and self._catalog.tasks):
             raise Rebind
-        if not progress.waiting and (self._listed(call, progress) or _is_frequent(call, progress)):
+        if not progress.waiting and (
+            _in_use(call, progress) or self._listed(call, progress) or _is_frequent(call, progress)
+        ):
             self._seek_protocol(call)
         note = "The model found none of these that does the job."
         if learner.settings.language:
@@ -71,7 +74,9 @@ class Language:
         if progress.calls < call.learner.settings.protocol_threshold:
             return []
         limit = call.link.peer.limits.max_message_chars
-        fitting = [document for document in self._catalog.prose if len(document.text) <= limit]
+        brought = (p.document for p in imported.held(call.learner.store, imported.SENDER))
+        known = {document.hash: document for document in (*self._catalog.prose, *brought)}
+        fitting = [document for document in known.values() if len(document.text) <= limit]
         best = shortlist(
             fitting, lambda d: f"{d.name} {d.description}", str(call.outline), MAX_PROTOCOLS_SHOWN
         )
@@ -106,6 +111,8 @@ class Language:
             raise Rebind
 
     def _find(self, call: Call, progress: Progress, frequent: bool) -> Document | None:
+        if document := _in_use(call, progress):
+            return document
         session = call.session(0.5)
         if listed := self._listed(call, progress):
             if chosen := negotiation.choose_protocol(session, call.outline, listed):
@@ -119,6 +126,17 @@ class Language:
             return negotiation.negotiate(
                 session, call.outline, lambda text: bounded(call, talk(text))
             )
+
+
+def _in_use(call: Call, progress: Progress) -> Document | None:
+    """The protocol that agora-protocol had settled on for this task and target."""
+    for protocol in imported.held(call.learner.store, imported.SENDER):
+        for task_id, target in protocol.suits:
+            if task_id == call.contract.task_id and protocol.document.hash not in progress.judged:
+                with contextlib.suppress(AgoraError):  # not a URL
+                    if base_url(target) == call.link.label:
+                        return protocol.document
+    return None
 
 
 def _is_frequent(call: Call, progress: Progress) -> bool:

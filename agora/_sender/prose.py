@@ -9,12 +9,12 @@ from agora import _json
 from agora._errors import AgoraError, ErrorCode, OutcomeUnknownError, Refusal
 from agora._learning import routines, speaking
 from agora._learning.bindings import Binding
+from agora._learning.documents import read_prose
 from agora._learning.progress import changing_progress, read_progress
 from agora._learning.trial import Exchange
 from agora._models.text import quoted
 from agora._sender.call import Call, Rebind
 from agora._sender.talk import Talk
-from agora._wire.document import read_document
 
 MAX_ROUNDS = 8
 
@@ -56,7 +56,7 @@ class Prose:
 
     def __init__(self, binding: Binding) -> None:
         self._binding = binding
-        self._document = read_document(binding.document or "")
+        self._document = read_prose(binding.document or "")
 
     def carry(self, call: Call, arguments: bytes) -> Any:
         if not (call.force_llm or self._document.multiround):

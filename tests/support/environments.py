@@ -1,0 +1,67 @@
+"""Environments for packages that cannot share ours. Each is built on first use, under `.envs/`."""
+
+import functools
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+from uv import find_uv_bin
+
+from tests.support import ROOT
+
+#: Building an environment may take longer than a test is allowed.
+patient = pytest.mark.timeout(func_only=True)
+
+NO_TELEMETRY = {
+    "LANGSMITH_TRACING": "false",
+    "LANGCHAIN_TRACING_V2": "false",
+    "LANGFUSE_ENABLED": "false",
+    "TRACEROOT_ENABLED": "false",
+    "AGENTOPS_API_KEY": "",
+}
+
+# Taken before any test removes the proxy settings, which an installer may need.
+_INSTALLER_ENVIRON = dict(os.environ)
+
+
+@functools.cache
+def agora_protocol():
+    """The interpreter that has the real package, which also imports as `agora`."""
+    python = sys.executable if sys.version_info < (3, 13) else ">=3.11,<3.13"
+    return _built("agora-protocol", python, [["agora-protocol==0.2.0"]])
+
+
+@functools.cache
+def frameworks():
+    """The interpreter that has this checkout with both extras, installed as the manual says."""
+    steps = [
+        ["--editable", ".[langchain,camel]", "langchain-openai"],
+        ["--no-deps", "camel-ai==0.2.90"],
+    ]
+    return _built("frameworks", sys.executable, steps, (ROOT / "pyproject.toml").read_text())
+
+
+def _built(name, base, steps, depends_on=""):
+    folder = ROOT / ".envs" / name
+    python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+    receipt = folder / "installed.txt"
+    wanted = repr([sys.version, str(ROOT), steps, depends_on])
+    if not (python.exists() and receipt.exists() and receipt.read_text() == wanted):
+        shutil.rmtree(folder, ignore_errors=True)
+        _uv("venv", "--no-project", "--python", base, folder)
+        for step in steps:
+            _uv("pip", "install", "--python", python, *step)
+        # Written last, so that an interrupted install is never taken for a finished one.
+        receipt.write_text(wanted)
+    return python
+
+
+def _uv(*args):
+    command = [find_uv_bin(), *map(str, args)]
+    done = subprocess.run(
+        command, cwd=ROOT, env=_INSTALLER_ENVIRON, capture_output=True, text=True, timeout=900
+    )
+    if done.returncode:
+        pytest.fail(f"{' '.join(command)} failed:\n{done.stderr}", pytrace=False)
