@@ -4,6 +4,7 @@ import click
 
 from agora._cli.bindings import bindings
 from agora._cli.call import call
+from agora._cli.check import check
 from agora._cli.inspect import inspect
 from agora._cli.serve import serve
 
@@ -11,8 +12,8 @@ from agora._cli.serve import serve
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="agora-tasks")
 def main() -> None:
-    """Serve, inspect and call Agora receivers."""
+    """Serve, inspect, call and check Agora receivers."""
 
 
-for command in (serve, inspect, call, bindings):
+for command in (serve, inspect, call, check, bindings):
     main.add_command(command)
