@@ -1,0 +1,166 @@
+"""The specification's vectors, schemas and walk-through, against our implementation."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+import requests
+from jsonschema import Draft202012Validator
+
+import agora
+from agora._conformance.documents import describe
+from agora._wire.document import read_document
+from examples.conformance.receiver import COUNTER, make_receiver
+from examples.conformance.sender import call
+from examples.timezones import clock
+from tests.support import ROOT, hash_for, metadata, sha1
+from tests.support.fake_peer import listing, result, typed_document
+
+VECTORS = json.loads((ROOT / "spec/vectors.json").read_text())
+SCHEMAS = {file.stem: json.loads(file.read_text()) for file in ROOT.glob("spec/schemas/*.json")}
+DOCUMENTS = pytest.mark.parametrize("vector", VECTORS["documents"], ids=lambda v: v["about"])
+ECHO = listing(
+    typed_document("conformance.echo", {"properties": {"value": {}}, "required": ["value"]}, {})
+)
+
+
+def fits(name, value):
+    return Draft202012Validator(SCHEMAS[name]).is_valid(value)
+
+
+def messages(kind, which):
+    return pytest.mark.parametrize("message", VECTORS["messages"][kind][which], ids=json.dumps)
+
+
+@pytest.fixture(scope="module")
+def served():
+    with agora.ReceiverServer(make_receiver()).start(port=0) as server:
+        yield server.url
+
+
+@pytest.fixture
+def told(fake_peer):
+    """What our sender makes of a reply to a call."""
+
+    def outcome(reply):
+        peer = fake_peer(lambda request: (200, reply), ECHO)
+        return call(peer.url, "conformance.echo", '{"value": 1}')
+
+    return outcome
+
+
+@DOCUMENTS
+def test_a_receiver_lists_a_document_under_its_hash_and_knows_each_spelling(receiver, vector):
+    receiver.protocol(vector["text"])(lambda body: "Hello")
+    client = agora.ReceiverServer(receiver).app.test_client()
+    assert client.get("/wellknown").json == {vector["hex"]: [vector["text"]]}
+    for spelling in (vector["hex"], vector["hex"].upper(), vector["base64"]):
+        assert client.post("/", json={"protocolHash": spelling, "body": ""}).json["body"] == "Hello"
+
+
+@DOCUMENTS
+def test_the_library_and_the_kit_each_read_a_documents_metadata(vector):
+    assert read_document(vector["text"]).metadata == vector["metadata"]
+    seen = describe(vector["text"])
+    assert [seen[name] for name in ("hash", "base64", "metadata")] == [
+        vector[name] for name in ("hex", "base64", "metadata")
+    ]
+
+
+@pytest.mark.parametrize("name", sorted(SCHEMAS))
+def test_a_schema_is_json_schema(name):
+    meta = Draft202012Validator(Draft202012Validator.META_SCHEMA)
+    assert list(meta.iter_errors(SCHEMAS[name])) == []
+
+
+@pytest.mark.parametrize("kind", VECTORS["messages"])
+def test_the_schemas_agree_with_the_vectors(kind):
+    vectors = VECTORS["messages"][kind]
+    assert [message for message in vectors["valid"] if not fits(kind, message)] == []
+    assert [message for message in vectors["invalid"] if fits(kind, message)] == []
+
+
+@pytest.mark.parametrize(("which", "status"), [("valid", 200), ("invalid", 400)])
+def test_our_receiver_agrees_with_the_request_vectors(served, which, status):
+    for message in VECTORS["messages"]["request"][which]:
+        reply = requests.post(
+            served, json.dumps(message), headers={"Content-Type": "application/json"}
+        )
+        assert reply.status_code == status, message
+        assert fits("failure", reply.json())
+
+
+@messages("success", "valid")
+def test_our_sender_reads_a_valid_success(fake_peer, sender, message):
+    with sender.conversation(fake_peer(lambda request: (200, message)).url) as talk:
+        assert talk("Hello") == message["body"]
+
+
+@messages("success", "invalid")
+def test_our_sender_takes_no_result_from_an_invalid_success(told, message):
+    assert told(message)["error"]["code"] == "invalid_reply"
+
+
+@messages("failure", "valid")
+def test_our_sender_reads_a_valid_failure(told, message):
+    assert message["error"] in told(message)["error"]["message"]
+
+
+@messages("failure", "invalid")
+def test_our_sender_takes_no_result_from_an_invalid_failure(told, message):
+    assert list(told(message)) == ["error"]
+
+
+@messages("task-reply", "valid")
+def test_our_sender_reads_a_valid_task_reply(told, message):
+    error = {name: message.get("error", {}).get(name) for name in ("code", "message")}
+    wanted = message if "result" in message else {"error": error}
+    assert told({"status": "success", "body": message}) == wanted
+
+
+@messages("task-reply", "invalid")
+def test_our_sender_takes_no_result_from_an_invalid_task_reply(told, message):
+    assert list(told({"status": "success", "body": message})) == ["error"]
+
+
+def test_our_receivers_messages_fit_the_schemas(served):
+    published = requests.get(f"{served}/wellknown").json()
+    assert fits("wellknown", published)
+    assert [fits("metadata", metadata(text)) for (text,) in published.values()] == [True] * 6
+    for body in ({"a": 1, "b": 2}, {"a": 1}):
+        sent = {"protocolHash": hash_for(served, "conformance.add"), "body": body}
+        reply = requests.post(served, json=sent).json()
+        assert fits("success", reply) and fits("task-reply", reply["body"])
+    opening = {"protocolHash": sha1(COUNTER), "multiround": True, "body": ""}
+    assert fits("success", requests.post(served, json=opening).json())
+    assert fits("failure", requests.get(f"{served}/nowhere").json())
+
+
+def test_our_senders_messages_fit_the_schema(fake_peer, sender):
+    status, reply = result(1)
+    peer = fake_peer(lambda request: (status, {**reply, "conversationId": "a"}), ECHO)
+    call(peer.url, "conformance.echo", '{"value": 1}')
+    with sender.conversation(peer.url, protocol=COUNTER) as talk:
+        talk("Hello")
+        talk({"and": "then"})
+    assert [fits("request", request.json) for request in peer.posts] == [True] * 3
+    assert "protocolHash" not in peer.posts[-1].json
+
+
+@pytest.mark.skipif(
+    not all(map(shutil.which, ["sh", "curl", "jq"])), reason="It needs sh, curl and jq."
+)
+def test_the_curl_walk_through_prints_what_it_shows(serve):
+    script = "".join(re.findall(r"```sh\n(.*?)```", (ROOT / "spec/curl.md").read_text(), re.S))
+    done = subprocess.run(
+        ["sh", "-e", "-c", script],
+        env={**os.environ, "URL": serve(clock.receiver)},
+        capture_output=True,
+        text=True,
+        timeout=60,
+    )
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.splitlines() == re.findall(r"^# > (.*)$", script, re.M)
