@@ -7,7 +7,7 @@ import hashlib
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
-from urllib.parse import quote, unquote_to_bytes
+from urllib.parse import quote
 
 from jsonschema import Draft202012Validator
 from referencing import Registry
@@ -18,6 +18,7 @@ from agora._conformance.messages import as_json
 from agora._conformance.patterns import fill
 from agora._json import BadValue
 from agora._wire.metadata import read_yaml
+from agora._wire.sources import percent_decoded
 
 _OPENING = re.compile(r"\ufeff?(---([ \t]+#[^\n]*)?\r?\n)?")
 _SEPARATOR = re.compile(r"^---\r?$", re.MULTILINE)
@@ -109,7 +110,7 @@ def _readings(sources: list[str]) -> Iterator[str]:
         if source.startswith("data:"):
             header, _, payload = source.partition(",")
             with contextlib.suppress(ValueError):
-                content = unquote_to_bytes(payload)
+                content = percent_decoded(payload)
                 if header.endswith(";base64"):
                     content = base64.b64decode(content, validate=True)
                 yield content.decode()

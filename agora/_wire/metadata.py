@@ -22,6 +22,7 @@ _WORDS = {
 }
 _INTEGER = re.compile(r"[-+]?[0-9]{1,400}").fullmatch
 _NUMBER = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?").fullmatch
+_PAIR = re.compile(r"\\\\|\\u([dD][89abAB][0-9a-fA-F]{2})\\u([dD][c-fC-F][0-9a-fA-F]{2})")
 _NOT_PLAIN = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]|(?<=-)-(?=-)")
 
 
@@ -41,11 +42,28 @@ def write_value(value: Any) -> str:
 def read_yaml(text: str, max_values: int = MAX_VALUES) -> tuple[Any, int]:
     """The data, by YAML 1.2's core rules and without tags, and its size with aliases expanded."""
     try:
-        reader = _Reader(yaml.parse(text, _Loader), max_values)
-        return reader.document(), reader.size
+        try:
+            return _read(text, max_values)
+        except yaml.YAMLError:
+            # JSON writers escape an emoji as a surrogate pair, which libyaml refuses. It is not
+            # rewritten at first, since outside double quotes the same characters are plain text.
+            if (joined := _PAIR.sub(_as_one_escape, text)) == text:
+                raise
+            return _read(joined, max_values)
     except (yaml.YAMLError, ValueError) as error:
         why = " ".join(str(error).split())
         raise BadValue.at((), f"it is not valid YAML ({printable(why, 300)})") from None
+
+
+def _read(text: str, max_values: int) -> tuple[Any, int]:
+    reader = _Reader(yaml.parse(text, _Loader), max_values)
+    return reader.document(), reader.size
+
+
+def _as_one_escape(match: re.Match[str]) -> str:
+    if not match[1]:  # an escaped backslash
+        return match[0]
+    return f"\\U{ord(bytes.fromhex(match[1] + match[2]).decode('utf-16-be')):08x}"
 
 
 class _Reader:

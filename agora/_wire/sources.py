@@ -1,16 +1,26 @@
 """Sources: a document's text, given plainly or as a `data:` URI."""
 
 import base64
+import re
 from collections.abc import Iterator, Sequence
-from urllib.parse import quote, unquote_to_bytes
+from urllib.parse import quote
 
 from agora._wire.hashes import hash_of
 
 MAX_SOURCES = 64
 
+_ESCAPE = re.compile(r"%(?=[0-9a-fA-F]{2})")
+
 
 def as_data_uri(text: str) -> str:
     return "data:text/plain;charset=utf-8," + quote(text)
+
+
+def percent_decoded(text: str) -> bytes:
+    """As `unquote_to_bytes`, which before Python 3.12 takes some 200 bytes for each `%`."""
+    latin = text.encode().decode("latin-1")
+    escaped = _ESCAPE.sub(r"\\x", latin.replace("\\", "\\\\"))
+    return escaped.encode("latin-1").decode("unicode_escape").encode("latin-1")
 
 
 def text_from(sources: Sequence[str], digest: str) -> str | None:
@@ -24,7 +34,7 @@ def _readings(sources: Sequence[str]) -> Iterator[str]:
         if source.startswith("data:") and len(source) < 4 * 1024 * 1024:
             header, _, payload = source.partition(",")
             try:
-                content = unquote_to_bytes(payload)
+                content = percent_decoded(payload)
                 yield (
                     base64.b64decode(content) if header.endswith(";base64") else content
                 ).decode()
