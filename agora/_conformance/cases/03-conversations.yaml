@@ -103,8 +103,8 @@ receiver:
     needs: [counter]
     steps:
       - send: *open
-        provided: {/json/conversationExpires: {type: number}}
-        otherwise: {verdict: skipped, why: The receiver gave no expiry.}
+        provided: {/json/conversationExpires: {type: number, minimum: 0, maximum: 100000000000}}
+        otherwise: {verdict: skipped, why: The receiver gave no expiry in seconds.}
         capture: {id: /json/conversationId, expires: /json/conversationExpires}
       - wait_until: ${expires}
         send: *follow

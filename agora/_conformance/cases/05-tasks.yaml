@@ -167,6 +167,8 @@ receiver:
           verdict: skipped
           why: A prose document, or a task that needs no argument, might run on any request.
       - send: {value: {protocolHash: "${item/key}", protocolSources: [], body: {}}}
+        provided: {"": {not: {$ref: unsupported}}}
+        otherwise: {verdict: skipped, why: The receiver lists a task that it does not support.}
         expect: *invalid
       - send: {value: {protocolHash: "${item/key}", protocolSources: [], body: not JSON}}
         expect:
