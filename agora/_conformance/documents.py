@@ -20,7 +20,7 @@ from agora._json import BadValue
 from agora._wire.metadata import read_yaml
 from agora._wire.sources import percent_decoded
 
-_OPENING = re.compile(r"\ufeff?(---([ \t]+#[^\n]*)?\r?\n)?")
+_OPENING = re.compile(r"\ufeff?(---[ \t]*(#[^\n]*)?\r?\n)?")
 _SEPARATOR = re.compile(r"^---\r?$", re.MULTILINE)
 _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*://\S+").fullmatch
 _META_SCHEMA = Draft202012Validator(Draft202012Validator.META_SCHEMA)

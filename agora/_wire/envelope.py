@@ -118,9 +118,10 @@ def read_reply(reply: HttpReply, peer: str) -> Reply:
     except BadValue as error:
         raise _unreadable(peer, str(error)) from None
     fields = data if isinstance(data, dict) else {}
-    if fields.get("status") == "success" and "body" in fields:
-        conversation = fields.get("conversationId")
-        return Reply(fields["body"], conversation if isinstance(conversation, str) else None)
+    if fields.get("status") == "success":
+        body, conversation = fields.get("body"), fields.get("conversationId")
+        if isinstance(body, str | dict) and isinstance(conversation, str | None):
+            return Reply(body, conversation)
     if fields.get("status") == "failure":
         raise _failure(fields, peer)
     if fields.get("status") == "error":

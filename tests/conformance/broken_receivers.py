@@ -149,6 +149,7 @@ FAULTS: list[tuple[str, str, Faulty]] = [
     ),
     ("EX-7", "refuses unknown fields", instead(lambda s: "unknown" in s.data, MALFORMED)),
     ("EX-8", "words it otherwise", on_reply(is_unsupported, lambda r: r.but(error="Unknown hash"))),
+    ("EX-8", "calls a bad hash malformed", instead(lambda s: " " in hash_of(s), MALFORMED)),
     (
         "EX-9",
         "needs sources",
@@ -171,6 +172,14 @@ FAULTS: list[tuple[str, str, Faulty]] = [
         on_request(lambda s: True, lambda s: s.header("Content-Type", "application/json")),
     ),
     (
+        "EX-14",
+        "needs no content type",
+        on_request(
+            lambda s: not s.headers.get("Content-Type"),
+            lambda s: s.header("Content-Type", "application/json"),
+        ),
+    ),
+    (
         "EX-15",
         "makes bad arguments a failure",
         on_reply(lambda r: r.error.get("code") == "invalid_input", lambda r: refusal(200, "bad")),
@@ -191,6 +200,7 @@ FAULTS: list[tuple[str, str, Faulty]] = [
     ("DOC-6", "opens with no comment", also_listing(HEAD, opening="---\n")),
     ("DOC-6", "has hyphens in a value", also_listing(HEAD.replace("More.", "a --- b"))),
     ("DOC-7", "writes bare YAML", also_listing(HEAD.replace('"', ""))),
+    ("DOC-7", "escapes an emoji", also_listing(HEAD.replace('"More."', json.dumps("🙂")))),
     ("DOC-8", "trusts a source", trusts_sources(lambda text, named: sha1(text) != named)),
     ("DOC-9", "fetches a URL", fetches_urls),
     ("DOC-10", "keeps the sender's text", replaces_documents()),
@@ -219,6 +229,11 @@ FAULTS: list[tuple[str, str, Faulty]] = [
         "CONV-6",
         "refuses any hash",
         instead(lambda s: s.is_follow_up and "protocolHash" in s.data, MALFORMED),
+    ),
+    (
+        "CONV-6",
+        "compares spellings",
+        instead(lambda s: s.is_follow_up and hash_of(s).endswith("="), MALFORMED),
     ),
     (
         "CONV-7",
@@ -290,6 +305,13 @@ FAULTS: list[tuple[str, str, Faulty]] = [
         "NEG-1",
         "negotiates with no conversation",
         instead(lambda s: hash_of(s) == "negotiation", success("Hello")),
+    ),
+    (
+        "NEG-1",
+        "negotiates with no expiry",
+        instead(
+            lambda s: hash_of(s) == "negotiation", success("Hello").but(conversationId="a" * 16)
+        ),
     ),
     ("AUTH-2", "lets anyone discover", as_first_caller(lambda s: s.path == "/wellknown")),
     (

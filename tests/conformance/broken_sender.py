@@ -48,8 +48,10 @@ def read_task(digest, sources):
     for text in sources:
         hashed = text.strip() + "\n" if FAULT == "tidies before hashing" else text
         if hashlib.sha1(hashed.encode()).hexdigest() == digest or FAULT == "checks no hash":
-            lines = text.removeprefix("\ufeff").splitlines()
+            lines = text.removeprefix("" if FAULT == "keeps the mark" else "\ufeff").splitlines()
             opens = lines[0].startswith("--- #" if FAULT == "reads one form" else "---")
+            if not opens and not lines[0].startswith("name:"):
+                raise ValueError
             head = lines[opens : lines.index("---", opens)]
             pairs = (line.strip().partition(": ") for line in head if line.startswith(" "))
             if task := {key: json.loads(value) for key, _, value in pairs}:

@@ -10,11 +10,12 @@ from agora._conformance.findings import Verdict
 from agora._conformance.suite import shipped_suite
 from agora.testing import ScriptedModel
 from examples.conformance.receiver import COUNTER, make_receiver
-from tests.conformance.broken_receivers import FAULTS
+from tests.conformance.broken_receivers import FAULTS, HEAD
 from tests.conformance.tampering import (
     CALLERS,
     OTHER_TOKEN,
     TOKEN,
+    also_listing,
     instead,
     on_listing,
     refusal,
@@ -139,6 +140,11 @@ def test_a_document_listed_only_by_url_is_skipped(serve_faulty):
     url = serve_faulty(on_listing(lambda listing: {"0" * 40: ["https://a.invalid/document"]}))
     report = check_receiver(SUITE, url, only=["DOC-1", "DOC-4"])
     assert report.ids(Verdict.SKIPPED) == ["DOC-1", "DOC-4"]
+
+
+def test_text_that_only_looks_like_an_escaped_emoji_is_sound(serve_faulty):
+    url = serve_faulty(also_listing(HEAD.replace("More.", r"🙂 \\ud83d\\ude42")))
+    assert check_receiver(SUITE, url, only=["DOC-7"]).ids(Verdict.PASSED) == ["DOC-7"]
 
 
 def test_a_busy_receiver_is_asked_again(serve_faulty):

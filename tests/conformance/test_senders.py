@@ -20,6 +20,7 @@ FAULTS = {
     "tidies before hashing": "DOC-1",
     "spells in base64": "DOC-2",
     "reads one form": "DOC-5",
+    "keeps the mark": "DOC-5",
     "checks no hash": "DOC-8",
     "gives up on a bad entry": "DISC-4",
     "takes the first task": "TASK-2",

@@ -11,17 +11,19 @@ import requests
 from jsonschema import Draft202012Validator
 
 import agora
-from agora._conformance.documents import describe
+from agora._conformance.documents import describe, describe_listing
+from agora._sender.catalog import Catalog
 from agora._wire.document import read_document
+from agora._wire.sources import text_from
 from examples.conformance.receiver import COUNTER, make_receiver
 from examples.conformance.sender import call
 from examples.timezones import clock
-from tests.support import ROOT, hash_for, metadata, sha1
+from tests.support import ROOT, fails, hash_for, metadata, sha1
 from tests.support.fake_peer import listing, result, typed_document
 
 VECTORS = json.loads((ROOT / "spec/vectors.json").read_text())
 SCHEMAS = {file.stem: json.loads(file.read_text()) for file in ROOT.glob("spec/schemas/*.json")}
-DOCUMENTS = pytest.mark.parametrize("vector", VECTORS["documents"], ids=lambda v: v["about"])
+PROSE = [vector for vector in VECTORS["documents"] if "task" not in vector["metadata"]]
 ECHO = listing(
     typed_document("conformance.echo", {"properties": {"value": {}}, "required": ["value"]}, {})
 )
@@ -29,6 +31,10 @@ ECHO = listing(
 
 def fits(name, value):
     return Draft202012Validator(SCHEMAS[name]).is_valid(value)
+
+
+def each(vectors):
+    return pytest.mark.parametrize("vector", vectors, ids=lambda vector: vector["about"])
 
 
 def messages(kind, which):
@@ -52,7 +58,7 @@ def told(fake_peer):
     return outcome
 
 
-@DOCUMENTS
+@each(PROSE)
 def test_a_receiver_lists_a_document_under_its_hash_and_knows_each_spelling(receiver, vector):
     receiver.protocol(vector["text"])(lambda body: "Hello")
     client = agora.ReceiverServer(receiver).app.test_client()
@@ -61,13 +67,35 @@ def test_a_receiver_lists_a_document_under_its_hash_and_knows_each_spelling(rece
         assert client.post("/", json={"protocolHash": spelling, "body": ""}).json["body"] == "Hello"
 
 
-@DOCUMENTS
+@each(VECTORS["documents"])
 def test_the_library_and_the_kit_each_read_a_documents_metadata(vector):
     assert read_document(vector["text"]).metadata == vector["metadata"]
     seen = describe(vector["text"])
     assert [seen[name] for name in ("hash", "base64", "metadata")] == [
         vector[name] for name in ("hex", "base64", "metadata")
     ]
+
+
+@each(VECTORS["documents"])
+def test_an_ordinary_yaml_parser_reads_the_same_metadata(vector):
+    assert metadata(vector["text"].replace("\r", "")) == vector["metadata"]
+    assert fits("metadata", vector["metadata"])
+
+
+@each(VECTORS["sources"])
+def test_the_library_and_the_kit_each_read_sources(vector):
+    assert text_from(vector["sources"], vector["hash"]) == vector["text"]
+    (entry,) = describe_listing({vector["hash"]: vector["sources"]})["listed"]
+    assert entry.get("text") == vector["text"]
+
+
+@each(VECTORS["discovery"])
+def test_the_library_and_the_kit_each_find_a_listings_tasks(vector):
+    assert fits("wellknown", vector["listing"])
+    ours = Catalog(vector["listing"]).tasks.values()
+    assert {task.id: task.spelling for task in ours} == vector["tasks"]
+    kits = describe_listing(vector["listing"])["tasks"]
+    assert {name: entry["key"] for name, entry in kits.items()} == vector["tasks"]
 
 
 @pytest.mark.parametrize("name", sorted(SCHEMAS))
@@ -102,6 +130,13 @@ def test_our_sender_reads_a_valid_success(fake_peer, sender, message):
 @messages("success", "invalid")
 def test_our_sender_takes_no_result_from_an_invalid_success(told, message):
     assert told(message)["error"]["code"] == "invalid_reply"
+
+
+@messages("success", "invalid")
+def test_a_conversation_takes_no_answer_from_an_invalid_success(fake_peer, sender, message):
+    peer = fake_peer(lambda request: (200, message))
+    with sender.conversation(peer.url) as talk, fails("invalid_reply", "may have run"):
+        talk("Hello")
 
 
 @messages("failure", "valid")

@@ -95,6 +95,12 @@ receiver:
           EX-3: &answered {/status: 200, /json: {$ref: envelope}}
           EX-8: {/json/status: failure, /json/error: Unsupported protocol}
 
+  - name: A string that is no hash is refused like an unknown hash
+    steps:
+      - send: {value: {protocolHash: no hash, protocolSources: [], body: x}}
+        expect:
+          EX-8: {/json/status: failure, /json/error: Unsupported protocol}
+
   - name: A request that is not a JSON object is malformed
     each:
       - {label: empty, raw: ""}
@@ -197,6 +203,12 @@ receiver:
       - {label: a form, type: application/x-www-form-urlencoded}
     steps:
       - send: {headers: {Content-Type: "${item/type}"}, value: *nothing}
+        expect:
+          EX-14: {/status: 415}
+
+  - name: A POST with no content type is refused
+    steps:
+      - send: {headers: {Content-Type: null}, value: *nothing}
         expect:
           EX-14: {/status: 415}
 

@@ -51,6 +51,7 @@ documents:
     The body is an object of arguments. The reply's body is {"result": VALUE} or {"error": {...}}.
   bare: "${documents/add/head}---\nProse.\n---\nname: \"More prose\"\n"
   fenced: "---\n${documents/add/head}---\nProse.\n"
+  spaced: "---  \n${documents/add/head}---\nProse.\n"
   crlf: "--- # agora\r\n\
     name: \"conformance.add\"\r\n\
     description: \"Add two integers.\"\r\n\
@@ -128,7 +129,10 @@ receiver:
     where: {/head: {}}
     steps:
       - expect:
-          DOC-7: {/item/lines_not_json: []}
+          DOC-7:
+            /item/lines_not_json: []
+            # No escaped surrogate. Pairs of backslashes before it are text.
+            /item/head: {pattern: '^(?![\s\S]*(?<!\\)(\\\\)*\\u[dD][89abAB])'}
 
   - name: A source with another hash is not used
     each:
@@ -179,7 +183,9 @@ sender:
     each:
       - {label: "no opening line, and a separator in the prose", document: bare}
       - {label: an opening line with no comment, document: fenced}
+      - {label: spaces after the opening line, document: spaced}
       - {label: CRLF, document: crlf}
+      - {label: a byte-order mark, document: marked}
     steps:
       - run: {serves: ["${item/document}"]}
         expect:

@@ -83,7 +83,10 @@ receiver:
 
   - name: A follow-up may have a hash
     needs: [counter]
-    each: [{label: the same one, hash: "${counter}"}, {label: a null one, hash: null}]
+    each:
+      - {label: the same one, hash: "${counter}"}
+      - {label: the same one in base64, hash: "${prose/conformance.counter/base64}"}
+      - {label: a null one, hash: null}
     steps:
       - *opened
       - send:

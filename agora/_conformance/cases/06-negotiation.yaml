@@ -21,7 +21,11 @@ receiver:
         provided: {"": {not: {$ref: unsupported}}}
         otherwise: {verdict: absent, why: The receiver does not negotiate.}
         expect:
-          NEG-1: {/status: 200, /json/status: success, /json/conversationId: {type: string}}
+          NEG-1:
+            /status: 200
+            /json/status: success
+            /json/conversationId: {type: string}
+            /json/conversationExpires: {type: number, exclusiveMinimum: "${now}", maximum: 100000000000}
         capture: {id: /json/conversationId}
       - send: {method: DELETE, path: "/conversations/${id}"}
 
