@@ -56,7 +56,8 @@ class _JsonErrorTask(ErrorTask):
             )
         )
         body = envelope.failure(refusal).body
-        self.status = f"{error.code} {error.reason}"
+        # waitress's 501 for an unknown Transfer-Encoding would say that a task may have run.
+        self.status = "400 Bad Request" if error.code == 501 else f"{error.code} {error.reason}"
         self.response_headers = [("Content-Type", "application/json")]
         self.set_close_on_finish()
         self.content_length = len(body)

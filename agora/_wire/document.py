@@ -80,5 +80,14 @@ def write_document(name: str, description: str, prose: str, task: Offer | None =
         "multiround: false",
     ]
     if task is not None:
-        lines += ["task:", *(f"  {k}: {write_value(v)}" for k, v in task._asdict().items())]
+        lines += ["task:", *(_task_line(key, value) for key, value in task._asdict().items())]
     return "\n".join([*lines, "---", prose])
+
+
+def _task_line(key: str, value: Any) -> str:
+    try:
+        return f"  {key}: {write_value(value)}"
+    except BadValue as error:
+        raise AgoraError(
+            f"In its {key}, {error}. Shorten it.", code=ErrorCode.INVALID_DOCUMENT
+        ) from None

@@ -13,6 +13,8 @@ from agora._json import BadValue
 
 MAX_DEPTH = 64
 MAX_VALUES = 200_000
+#: YAML's own bound, which counts the quotes and escapes.
+MAX_KEY_CHARS = 1024
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _WORDS = {
@@ -29,7 +31,7 @@ _NOT_PLAIN = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]|(?<=-)-(?=-)"
 def write_value(value: Any) -> str:
     """One line that JSON, YAML 1.1 and YAML 1.2 all read alike, and that never holds `---`."""
     if isinstance(value, dict):
-        pairs = (f"{write_value(key)}: {write_value(item)}" for key, item in value.items())
+        pairs = (f"{_write_key(key)}: {write_value(item)}" for key, item in value.items())
         return "{" + ", ".join(pairs) + "}"
     if isinstance(value, list):
         return "[" + ", ".join(map(write_value, value)) + "]"
@@ -37,6 +39,16 @@ def write_value(value: Any) -> str:
     if isinstance(value, float) and "." not in text:  # YAML 1.1 reads 1e-07 as text
         return text.replace("e", ".0e")
     return _NOT_PLAIN.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def _write_key(key: str) -> str:
+    if len(text := write_value(key)) > MAX_KEY_CHARS:
+        raise BadValue.at(
+            (),
+            f"the name {printable(key, 40)} takes {len(text):,} characters in quotes, "
+            f"and YAML allows a key {MAX_KEY_CHARS:,}",
+        )
+    return text
 
 
 def read_yaml(text: str, max_values: int = MAX_VALUES) -> tuple[Any, int]:
