@@ -1,8 +1,6 @@
 """Running a model's code, with no files, no network, and one function that we give it."""
 
 import atexit
-import importlib
-import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -27,23 +25,11 @@ class RoutineFailed(Exception):
 def _pool() -> "pydantic_monty.Monty":
     import pydantic_monty
 
-    _remember_if_absent("opentelemetry.context")
     pool = pydantic_monty.Monty(
         max_processes=MAX_PROCESSES, checkout_timeout=WAIT_SECONDS, request_timeout=SECONDS * 5
     ).__enter__()
     atexit.register(pool.__exit__, None, None, None)
     return pool
-
-
-def _remember_if_absent(module: str) -> None:
-    """Monty imports it three times in each run, and a failed search costs more than a routine.
-
-    With None in `sys.modules`, the import fails as before, but at once.
-    """
-    try:
-        importlib.import_module(module)
-    except ModuleNotFoundError:
-        sys.modules[module] = None  # type: ignore[assignment]
 
 
 def run_routine(code: str, value: Any, name: str, host: Callable[..., Any]) -> Any:
