@@ -8,18 +8,14 @@ from typing import Any
 
 from agora._errors import printable
 from agora._json import BadValue, Path
+from agora._learning.numerals import SCALES, in_digits
 from agora._schema.leaves import Leaf, Outline
 from agora._schema.units import clash, units_in
 
 _NUMBER = re.compile(
     r"(?P<sign>(?<![\w)])[-−–][$€£]?|\b(?:minus|negative) )?"
     r"(?P<digits>\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)?|\d+(?:\.\d+)?(?:e[-+]?\d{1,3})?|(?<!\w)\.\d+)"
-    r"(?: (?P<scale>thousand|million|billion))?"
-)
-_SCALES = {None: 1, "thousand": 1e3, "million": 1e6, "billion": 1e9}
-_SMALL = (
-    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
-    "fifteen sixteen seventeen eighteen nineteen twenty"
+    rf"(?: (?P<scale>{'|'.join(SCALES)}))?"
 )
 _ISO = re.compile(r"(\d{4})-(\d\d)-(\d\d)(?:[T ](\d\d):(\d\d).*)?").fullmatch
 
@@ -34,16 +30,14 @@ class Evidence:
         self._words = _plain(reply)
         #: Each number, with the few characters after it, where its unit would be.
         self._numbers: list[tuple[float | int, str]] = []
-        for match in _NUMBER.finditer(self._text):
+        text = in_digits(self._text)
+        for match in _NUMBER.finditer(text):
             digits = match["digits"].replace(",", "")
             number = (
                 int(digits) if digits.isdigit() and len(digits) < 300 else float(digits)
-            ) * _SCALES[match["scale"]]
-            after = re.split(r"[\d,;(]", self._text[match.end() : match.end() + 24])[0]
+            ) * SCALES.get(match["scale"], 1)
+            after = re.split(r"[\d,;(]", text[match.end() : match.end() + 24])[0]
             self._numbers.append((-number if match["sign"] else number, after))
-        self._numbers += [
-            (n, "") for n, word in enumerate(_SMALL.split()) if f" {word} " in self._words
-        ]
 
     def says(self, text: str) -> bool:
         plain = _plain(text)

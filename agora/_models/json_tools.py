@@ -19,14 +19,16 @@ Reply with JSON only.
 To use a tool: {{"tool": NAME, "arguments": {{...}}}}
 Once a tool has given its result, or if none can help: {{"tool": "none", "answer": {answer}}}"""
 
-AFTER_RESULT = "If that is enough, give your answer now."
+AFTER_RESULT = """\
+The tool has run: do not repeat that call. Unless another tool is needed, give your answer now, \
+with "tool": "none"."""
 
 
 def as_json_request(request: ModelRequest) -> ModelRequest:
     wanted = reduced(dict(request.output_schema)) if request.output_schema else {"type": "string"}
     choices = [
         record({"tool": {"enum": [tool.name]}, "arguments": reduced(tool.args_schema)})
-        for tool in request.tools
+        for tool in (() if _is_looping(request) else request.tools)
     ]
     offer = TOOLS.format(
         tools="\n".join(map(_describe, request.tools)),
@@ -41,6 +43,13 @@ def as_json_request(request: ModelRequest) -> ModelRequest:
         tools=(),
         output_schema={"anyOf": [*choices, record({"tool": {"enum": ["none"]}, "answer": wanted})]},
     )
+
+
+def _is_looping(request: ModelRequest) -> bool:
+    """A weak model that has made the same call twice running goes on until it is left no choice."""
+    last = [m.get("tool_calls") for m in request.messages if m["role"] == "assistant"][-2:]
+    made = [[call["function"] for call in calls] for calls in last if calls]
+    return len(made) == 2 and made[0] == made[1]
 
 
 def from_json_reply(reply: ModelReply) -> ModelReply:

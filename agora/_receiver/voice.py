@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import replace
+from typing import Any
 
 from agora import _json
 from agora._errors import AgoraError, ErrorCode, Refusal
@@ -13,6 +14,7 @@ from agora._limits import Limits
 from agora._models.base import Message, system, user
 from agora._models.loop import Session, nonempty
 from agora._models.text import quoted, read_code
+from agora._models.tool import Tool
 from agora._models.usage import Usage
 from agora._receiver.handler import TaskHandler, masked
 from agora._receiver.registry import Registry
@@ -43,6 +45,34 @@ yourself. Run nothing now.
 
 {tasks}"""
 
+REPEATED = "This same call has just run, so it was not run again. Give your answer now."
+
+
+def _without_repeats(
+    toolbox: Toolbox, tasks: list[TaskHandler], messages: list[Message]
+) -> list[Tool]:
+    """The tasks as tools. A model that repeats its last call in a later turn is stuck, and
+    would otherwise book, pay or send once in every turn that it has left.
+    """
+    ran_in_turn = 0
+
+    def guarded(tool: Tool) -> Tool:
+        def run(**arguments: Any) -> Any:
+            nonlocal ran_in_turn
+            turn, before = sum(m["role"] == "assistant" for m in messages), len(toolbox.ran)
+            if toolbox.ran and turn != ran_in_turn:
+                call, outcome = toolbox.ran[-1]
+                if _json.identity(call) == _json.identity([tool.name, arguments]):
+                    return {**outcome, "note": REPEATED}
+            answer = tool.func(**arguments)
+            if len(toolbox.ran) > before:
+                ran_in_turn = turn
+            return answer
+
+        return Tool(tool.name, tool.description, tool.args_schema, tool.return_schema, run)
+
+    return [guarded(toolbox.tool(task)) for task in tasks]
+
 
 class Voice:
     def __init__(
@@ -60,7 +90,7 @@ class Voice:
             text = f"{quoted('protocol', document)}\n{quoted('request', text)}"
         messages = [self.system(prompt), *turn.transcript, user(text)]
         said = " ".join(m["content"] for m in reversed(messages) if m["role"] == "user")
-        tools = [toolbox.tool(task) for task in self.tasks_for(said)] if toolbox else []
+        tools = _without_repeats(toolbox, self.tasks_for(said), messages) if toolbox else []
         try:
             reply = self.session(topic, turn.context.caller).ask(
                 "answer" if toolbox else "negotiation", messages, nonempty, tools=tools

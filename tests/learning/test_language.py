@@ -6,6 +6,7 @@ import requests
 from pydantic import BaseModel, Field
 
 import agora
+from agora._models.json_tools import as_json_request
 from agora.testing import ScriptedModel
 from tests.support import fails
 from tests.support.weather import how_warm, purposes, receiver_model, sender_model, service
@@ -80,6 +81,20 @@ def test_one_message_can_cause_only_so_many_task_calls():
     assert len(receiver.lookups) == 32
 
 
+def test_a_model_that_repeats_its_last_call_does_not_run_the_task_again():
+    oslo, lima = (agora.ToolCall("lookup", {"city": city}) for city in ("Oslo", "Lima"))
+    model = receiver_model(answer=[oslo, oslo, oslo, lima, oslo, "Done."])
+    receiver = service(model=model)
+    assert agora.Sender().conversation(receiver)("Oslo, Lima, then Oslo again.") == "Done."
+    assert [city for _, city in receiver.lookups] == ["Oslo", "Lima", "Oslo"]
+    assert '"result":4' in model.requests[2].messages[-1]["content"]
+
+    def choices(request):
+        return len(as_json_request(request).output_schema["anyOf"])
+
+    assert [choices(request) for request in model.requests] == [2, 2, 1, 1, 2, 2]
+
+
 def test_what_one_caller_can_spend_and_send_is_bounded_and_others_go_on(serve):
     limits = agora.Limits(caller_tokens_per_hour=150, max_message_chars=50)
     model = ScriptedModel(answer=agora.ModelReply("Hi", input_tokens=90, output_tokens=10))
@@ -117,6 +132,11 @@ CELSIUS = Annotated[float, Field(description="In Celsius.")]
         (int, "About −7.2 tonight", -7, ""),
         (int, "Between 10-25 people", 25, ""),
         (int, "There are two left.", 2, ""),
+        (int, "There is one seat left.", 1, ""),
+        (int, "One.", 1, ""),
+        (int, "Twenty-one of them", 21, ""),
+        (int, "It is minus five.", -5, ""),
+        (int, "Two thousand three hundred and six", 2306, ""),
         (float, "It costs $1,250.50.", 1250.5, ""),
         (int, "About 5.5 million people", 5_500_000, ""),
         (CELSIUS, "77 °F, which is 25 °C", 25.0, ""),
@@ -147,6 +167,21 @@ def test_a_value_that_the_reply_supports_is_returned(kind, reply, claim, quote):
         (int, "It is 25 degrees.", 2, ""),
         (int, "It is -7 degrees.", 7, ""),
         (int, "It is 25 degrees.", "25", ""),
+        (int, "No one knows", 1, "No one knows"),
+        (int, "No-one knows", 1, ""),
+        (int, "That is a hard one.", 1, ""),
+        (int, "One moment, one of us will look.", 1, ""),
+        (int, "One cannot say.", 1, ""),
+        (int, "Not one is left.", 1, ""),
+        (int, "Twenty-five degrees", 5, ""),
+        (int, "Twenty-five degrees", 20, ""),
+        (int, "Two hundred", 2, ""),
+        (int, "2 dozen", 2, ""),
+        (int, "It is minus five.", 5, ""),
+        (int, "At nine thirty", 39, ""),
+        (float, "Two and a half", 2, ""),
+        (float, "Two point five", 5, ""),
+        (CELSIUS, "It is ten degrees Fahrenheit.", 10, ""),
         (CELSIUS, "It is 77 °F.", 77, ""),
         (str, "Try Annabel's.", "Ann", ""),
         (date, "On 3 March 2030.", "2030-04-03", ""),
