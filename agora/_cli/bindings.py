@@ -10,7 +10,7 @@ import click
 
 from agora._cli.common import echo_text, json_option, print_json, reporting_errors
 from agora._errors import printable, setting_error
-from agora._learning import parser, portable
+from agora._learning import parser, portable, setbacks
 from agora._learning.bindings import Binding, Bindings
 from agora._limits import MIB
 from agora._store.base import Store
@@ -45,13 +45,12 @@ def bindings(context: click.Context, store: str | None) -> None:
 @json_option
 @_on_store
 def list_bindings(store: Store, as_json: bool) -> None:
-    """List the bindings, and the schemas that the parser filled in."""
+    """List the bindings, the parser's schemas, and what could not be learnt."""
     found = sorted(Bindings(store).all(), key=lambda b: (b.side, b.task, b.target))
-    schemas = store.values(parser.KIND)
+    schemas, unlearnt = store.values(parser.KIND), setbacks.listed(store)
     if as_json:
-        print_json(
-            {"bindings": [{"id": b.id, **portable.describe(b)} for b in found], "schemas": schemas}
-        )
+        described = [{"id": b.id, **portable.describe(b)} for b in found]
+        print_json({"bindings": described, "schemas": schemas, "setbacks": unlearnt})
         return
     rows: list[tuple[str, ...]] = [
         (
@@ -67,6 +66,10 @@ def list_bindings(store: Store, as_json: bool) -> None:
         (key, "parser", "schema", printable(entry["task"], 60), "")
         for key, entry in schemas.items()
     ]
+    rows += [
+        (s["id"], s["side"], f"({s['state']})", printable(s["task"], 60), printable(s["target"]))
+        for s in unlearnt
+    ]
     if not rows:
         click.echo("Nothing has been learnt in this store.")
         return
@@ -76,26 +79,29 @@ def list_bindings(store: Store, as_json: bool) -> None:
         click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
 
 
-def _select(store: Store, name: str | None) -> tuple[list[Binding], dict[str, Any]]:
+def _select(
+    store: Store, name: str | None
+) -> tuple[list[Binding], dict[str, Any], list[dict[str, Any]]]:
     """What has that id or task; everything, for None."""
     found = [b for b in Bindings(store).all() if name in (None, b.id, b.task)]
     schemas = {k: v for k, v in store.values(parser.KIND).items() if name in (None, k, v["task"])}
-    if name is not None and not (found or schemas):
+    unlearnt = [s for s in setbacks.listed(store) if name in (None, s["id"], s["task"])]
+    if name is not None and not (found or schemas or unlearnt):
         raise setting_error(
             f"Nothing in the store has the id or task {name!r}. See agora bindings list."
         )
-    return found, schemas
+    return found, schemas, unlearnt
 
 
 @bindings.command()
 @click.argument("name", metavar="ID_OR_TASK")
 @_on_store
 def show(store: Store, name: str) -> None:
-    """Print a binding whole: its mapping, routine or protocol."""
-    found, schemas = _select(store, name)
+    """Print a binding whole: its mapping, routine or protocol; or why it was not learnt."""
+    found, schemas, unlearnt = _select(store, name)
     entries = [{"id": b.id, **portable.describe(b)} for b in found]
     entries += [{"id": key, **entry} for key, entry in schemas.items()]
-    echo_text("---\n".join(map(portable.as_yaml, entries)).rstrip())
+    echo_text("---\n".join(map(portable.as_yaml, entries + unlearnt)).rstrip())
 
 
 @bindings.command()
@@ -103,18 +109,22 @@ def show(store: Store, name: str) -> None:
 @click.option("--all", "everything", is_flag=True, help="Forget everything, failures too.")
 @_on_store
 def forget(store: Store, name: str | None, everything: bool) -> None:
-    """Drop a binding, so that it is learnt again."""
+    """Drop a binding, a non-match or a failure, so that it is learnt again."""
     if (name is None) != everything:
         raise click.UsageError("Give an id or a task, or else --all.")
-    found, schemas = _select(store, name)
+    found, schemas, unlearnt = _select(store, name)
     for binding in found:
         Bindings(store).forget(binding)
     for key in schemas:
         store.delete(parser.KIND, key)
+    for setback in unlearnt:
+        setbacks.clear(store, setback["id"])
     for kind in ("progress", "proposal") if everything else ():
         for key in store.values(kind):
             store.delete(kind, key)
-    click.echo(f"Forgot {len(found)} bindings and {len(schemas)} schemas.")
+    click.echo(
+        f"Forgot {len(found)} bindings, {len(schemas)} schemas and {len(unlearnt)} setbacks."
+    )
 
 
 @bindings.command()
@@ -126,7 +136,7 @@ def export(store: Store, file: str) -> None:
     if file == "-":
         click.echo(content, nl=False)
         return
-    if Path(file).is_file() and not any(_select(store, None)):
+    if Path(file).is_file() and not any(_select(store, None)[:2]):
         raise setting_error(
             f"Nothing has been learnt in this store, so {file} was left as it is. Check --store."
         )

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 from agora import _json
+from agora._errors import printable
 from agora._store.base import Store
 
 KIND = "binding"
@@ -50,6 +51,14 @@ class Binding:
         if self.side == "sender":
             return key_of(self.fingerprint, self.target)
         return key_of(self.fingerprint, self.target, self.protocol)
+
+
+def went_stale(binding: Binding, why: str) -> str:
+    return (
+        f"The stored binding {binding.id} for {printable(binding.task)} went stale: {why}. "
+        "A docstring counts, since it may state units. Undo the change, or learn the binding "
+        "again with a model, then export and import it with agora bindings."
+    )
 
 
 def _from_record(record: dict[str, Any]) -> Binding:

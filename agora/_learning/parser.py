@@ -10,7 +10,7 @@ from typing import Any
 
 from typing_extensions import TypedDict
 
-from agora._errors import SchemaError
+from agora._errors import ErrorCode, Refusal, SchemaError, setting_error
 from agora._json import BadValue
 from agora._learning.bindings import key_of
 from agora._learning.learner import Learner
@@ -100,6 +100,7 @@ class TaskSchemaGenerator:
             key_of("text", text),
             [system(FROM_TEXT), user(quoted("task", text[:MAX_SOURCE_CHARS]))],
             record({"description": _TEXT, "parameters": fields, "result": fields}),
+            _check_names,
         )
         return TaskSchema(
             design["description"] if description is None else description,
@@ -109,6 +110,13 @@ class TaskSchemaGenerator:
 
 
 ParserSetting = TaskSchemaGenerator | bool | None
+
+
+def check_parser(parser: object) -> None:
+    if not isinstance(parser, ParserSetting):
+        raise setting_error(
+            f"parser= must be True or an agora.TaskSchemaGenerator(model), not {parser!r}."
+        )
 
 
 class TaskOptions(TypedDict, total=False):
@@ -132,6 +140,7 @@ class Definition:
         parser: ParserSetting,
         learner: Learner,
     ) -> None:
+        check_parser(parser)
         check_signature(signature, overrides)
         self.signature = signature
         self._overrides, self._learner = overrides, learner
@@ -224,23 +233,49 @@ def _remembered(
     key: str,
     messages: list[Any],
     schema: Schema,
+    check: Callable[[Any], None] = lambda answer: None,
 ) -> Any:
     """The stored answer, or else the model's, which then stands for every process."""
     codec = RawCodec(schema)
+
+    def read(answer: Any) -> Any:
+        check(decoded := codec.decode(answer))
+        return decoded
+
     if (stored := learner.store.get(KIND, key)) is None:
+        if generator is None and learner.model is None:
+            _refuse_if_stale(learner, name)
         deadline = time.monotonic() + SECONDS
         session = learner.session(name, None, deadline, generator._model if generator else None)
         with learner.alone(key, deadline):
             if (stored := learner.store.get(KIND, key)) is None:
                 stored = {
                     "task": name,
-                    "answer": session.ask("parser", messages, codec.decode, schema=schema),
+                    "answer": session.ask("parser", messages, read, schema=schema),
                 }
                 learner.store.put(KIND, key, stored)
     try:
-        return codec.decode(stored["answer"])
+        return read(stored["answer"])
     except BadValue as error:
         raise SchemaError(f"The stored schema {key} for {name} is not usable: {error}.") from None
+
+
+def _refuse_if_stale(learner: Learner, name: str) -> None:
+    if any(entry["task"] == name for entry in learner.store.values(KIND).values()):
+        raise Refusal(
+            f"The stored schema for {name} went stale: the function's source has changed. Undo "
+            "the change, or pass model= to parse it again, then export and import it with "
+            "agora bindings.",
+            code=ErrorCode.NO_MODEL,
+        )
+
+
+def _check_names(design: dict[str, Any]) -> None:
+    for part in ("parameters", "result"):
+        names = [field["name"] for field in design[part]]
+        for index, name in enumerate(names):
+            if not name.strip() or name in names[:index]:
+                raise BadValue.at((part, index, "name"), "each field needs a name of its own")
 
 
 def _object_of(fields: list[dict[str, str]]) -> Schema:

@@ -4,11 +4,13 @@ import contextlib
 import time
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from agora import _json
+from agora._learning.bindings import Binding
 from agora._store.base import Store
 
+KIND = "progress"
 FIRST_BACKOFF_SECONDS = 60
 MAX_BACKOFF_SECONDS = 24 * 3600
 KEPT_SECONDS = 30 * 24 * 3600
@@ -16,8 +18,24 @@ MAX_EXCHANGES = 12
 MAX_EXCHANGE_BYTES = 16 * 1024
 
 
+class Subject(NamedTuple):
+    """What is being learnt: the id that its binding has or will have, and how a user names it."""
+
+    key: str
+    side: str
+    task: str
+    target: str
+
+    @classmethod
+    def of(cls, binding: Binding) -> "Subject":
+        return cls(binding.id, binding.side, binding.task, binding.target)
+
+
 @dataclass
 class Progress:
+    side: str = ""
+    task: str = ""
+    target: str = ""
     #: On the present rung.
     calls: int = 0
     failures: int = 0
@@ -48,12 +66,15 @@ class Progress:
 
 
 def read_progress(store: Store, key: str) -> Progress:
-    return Progress(**store.get("progress", key) or {})
+    return Progress(**store.get(KIND, key) or {})
 
 
 @contextlib.contextmanager
-def changing_progress(store: Store, key: str) -> Iterator[Progress]:
-    with store.transaction(key):
-        progress = read_progress(store, key)
+def changing_progress(
+    store: Store, subject: Subject, kept_seconds: float = KEPT_SECONDS
+) -> Iterator[Progress]:
+    with store.transaction(subject.key):
+        progress = read_progress(store, subject.key)
+        _, progress.side, progress.task, progress.target = subject
         yield progress
-        store.put("progress", key, asdict(progress), expires=time.time() + KEPT_SECONDS)
+        store.put(KIND, subject.key, asdict(progress), expires=time.time() + kept_seconds)

@@ -1,9 +1,11 @@
 """Having the model write a routine, which is kept only if it passes its trial."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from agora import _json
 from agora._json import BadValue
+from agora._learning import steady
 from agora._learning.progress import Progress
 from agora._learning.sandbox import MAX_CODE_CHARS
 from agora._learning.settings import Learning
@@ -11,6 +13,7 @@ from agora._learning.trial import Exchange, Trial
 from agora._models.base import system, user
 from agora._models.loop import Session
 from agora._models.text import quoted, read_code
+from agora._schema.contract import Contract
 
 MIN_EXCHANGES = 3
 
@@ -36,12 +39,12 @@ arguments, call `send(arguments)` once to get that task's result, and return it 
 wanted function's result."""
 
 
-def is_due(progress: Progress, settings: Learning) -> bool:
-    return (
-        progress.calls >= settings.implementation_threshold
-        and len(progress.exchanges) >= MIN_EXCHANGES
-        and not progress.waiting
-    )
+def is_due(progress: Progress, settings: Learning, tasks: Sequence[Contract]) -> bool:
+    """`tasks` are those that the recorded exchanges stand for."""
+    if progress.calls < settings.implementation_threshold or progress.waiting:
+        return False
+    every = [Exchange(*exchange) for exchange in progress.exchanges]
+    return len(every) >= MIN_EXCHANGES or bool(steady.derive(every, tasks))
 
 
 def write_routine(
@@ -51,11 +54,13 @@ def write_routine(
     function: str,
     exchanges: list[Any],
     *,
+    tasks: Sequence[Contract] = (),
     rounded: bool = False,
 ) -> str:
     """The author sees every other exchange, and the routine must reproduce them all."""
     every = [Exchange(*exchange) for exchange in exchanges]
-    trial = Trial(function, every[::2], every[1::2], rounded)
+    derived = steady.derive(every, tasks) if len(every) < MIN_EXCHANGES else []
+    trial = Trial(function, every[::2], every[1::2] + derived, rounded, steady=bool(derived))
 
     def read(text: str) -> str:
         code = read_code(text)

@@ -1,6 +1,6 @@
 """When and whether to learn."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from agora._errors import setting_error
@@ -13,6 +13,7 @@ class Learning:
 
     Attributes:
         approve: Sees each learnt binding before its first use, and returns True to allow it.
+            Any other value refuses it. It may be async.
         protocol_threshold: Language calls before a sender looks at a receiver's prose protocols.
         negotiation_threshold: Language calls before a sender negotiates a protocol.
         implementation_threshold: Calls under a protocol before a routine is written for it.
@@ -20,7 +21,7 @@ class Learning:
         foreign_protocols: Whether a receiver negotiates, and takes on its callers' protocols.
     """
 
-    approve: Callable[[Binding], bool] | None = None
+    approve: Callable[[Binding], bool | Awaitable[bool]] | None = None
     protocol_threshold: int = 0
     negotiation_threshold: int = 10
     implementation_threshold: int = 5
@@ -30,5 +31,13 @@ class Learning:
     def __post_init__(self) -> None:
         for name in ("protocol_threshold", "negotiation_threshold", "implementation_threshold"):
             value = getattr(self, name)
-            if not isinstance(value, int | float) or not value >= 0:
+            if isinstance(value, bool) or not isinstance(value, int | float) or not value >= 0:
                 raise setting_error(f"Learning.{name} must be zero or more, not {value!r}.")
+        for name in ("language", "foreign_protocols"):
+            if not isinstance(value := getattr(self, name), bool):
+                raise setting_error(f"Learning.{name} must be True or False, not {value!r}.")
+        if not (self.approve is None or callable(self.approve)):
+            raise setting_error(
+                f"Learning.approve must be a function of a binding, not {self.approve!r}. "
+                "Leave it out to allow every binding."
+            )

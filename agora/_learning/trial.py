@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from agora import _json
 from agora._json import BadValue
 from agora._learning.sandbox import RoutineFailed, plain, run_routine
+from agora._schema.shapes import kind_of
 
 UNSEEN = "it fails on examples that you were not shown; compute the answer, do not copy examples"
 
@@ -31,6 +32,8 @@ class Trial:
     unseen: list[Exchange]
     #: For examples whose arithmetic a model did.
     rounded: bool = False
+    #: For examples too few to show how one request differs from another.
+    steady: bool = False
 
     def check(self, code: str) -> None:
         """Raises BadValue, in words that give away nothing about the unseen exchanges."""
@@ -41,6 +44,8 @@ class Trial:
             raise BadValue.at((), UNSEEN)
         self._check_arguments_are_sent(code)
         self._check_output_is_computed(code)
+        if self.steady:
+            self._check_request_is_read(code)
 
     def _replay(self, code: str, exchange: Exchange) -> tuple[list[Any], Any]:
         """The calls that the routine made, and its output or its failure."""
@@ -79,7 +84,7 @@ class Trial:
         for name in dict.fromkeys(name for e in every for name in e.input):
             having = [e for e in every if name in e.input]
             base = having[0]
-            others = [e.input[name] for e in having] + [_altered(base.input[name])]
+            others = [e.input[name] for e in having] + [altered(base.input[name])]
             variants = [{**base.input, name: v} for v in others if v != base.input[name]]
             before = self._replay(code, base)[0]
             if variants and all(
@@ -99,6 +104,14 @@ class Trial:
             and all(self._same(o, base.output) for o in outcomes)
         ):
             raise BadValue.at((), "it returns the same whatever it is given")
+
+    def _check_request_is_read(self, code: str) -> None:
+        """The protocol may have other requests, which must not all run the same task."""
+        base = self.seen[0]
+        if isinstance(base.input, str) and not self._same(other := altered(base.input), base.input):
+            made = self._replay(code, base._replace(input=other))[0]
+            if made and made == self._replay(code, base)[0]:
+                raise BadValue.at((), f"it must raise on another request, such as {other!r}")
 
     def _same(self, got: Any, wanted: Any) -> bool:
         if isinstance(got, str) and isinstance(wanted, str):
@@ -122,33 +135,48 @@ class Trial:
         return bool(_json.identity(got) == _json.identity(wanted))
 
 
+def resembles(request: str, examples: list[str]) -> bool:
+    """False if the examples are all JSON objects, and it lacks a field that they all have."""
+    forms = [_form(example) for example in examples]
+    return not forms or set.intersection(*forms) <= _form(request)
+
+
+def _form(request: str) -> set[tuple[str | None, str]]:
+    with contextlib.suppress(BadValue):
+        if isinstance(data := _json.loads(request), dict):
+            kinds = {name: kind_of(value) for name, value in data.items()}
+            fields = {(name, kind.replace("integer", "number")) for name, kind in kinds.items()}
+            return {(None, "object"), *fields}
+    return set()
+
+
 def _variants(exchange: Exchange) -> Iterator[Exchange]:
     """The exchange with other results from its calls, or other input if it makes none."""
     calls = [
-        (arguments, {key: _altered(value) for key, value in outcome.items()})
+        (arguments, {key: altered(value) for key, value in outcome.items()})
         for arguments, outcome in exchange.calls
     ]
     if not calls:
-        yield exchange._replace(input=_altered(exchange.input))
+        yield exchange._replace(input=altered(exchange.input))
     elif [outcome for _, outcome in calls] != [outcome for _, outcome in exchange.calls]:
         yield exchange._replace(calls=calls)
 
 
-def _altered(value: Any) -> Any:
+def altered(value: Any) -> Any:
     """Another value of the same form."""
     if isinstance(value, bool):
         return not value
     if isinstance(value, int | float):
         return value * 2 + 7
     if isinstance(value, list):
-        return [_altered(item) for item in value]
+        return [altered(item) for item in value]
     if isinstance(value, dict):
-        return {key: _altered(item) for key, item in value.items()}
+        return {key: altered(item) for key, item in value.items()}
     if not isinstance(value, str):
         return value
     with contextlib.suppress(BadValue):
         if isinstance(inner := _json.loads(value), dict | list):
-            return _json.text_of(_altered(inner))
+            return _json.text_of(altered(inner))
     return (
         re.sub(r"\d(?!\d)", lambda m: "2" if m[0] == "1" else "1", value)
         if re.search(r"\d", value)

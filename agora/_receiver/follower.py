@@ -5,20 +5,20 @@ from dataclasses import replace
 from typing import Any
 
 from agora import _json
-from agora._errors import AgoraError, TaskError
+from agora._errors import AgoraError, ErrorCode, Refusal, TaskError
 from agora._learning import routines
 from agora._learning.bindings import Binding
 from agora._learning.documents import read_prose
-from agora._learning.learner import Learner
-from agora._learning.progress import changing_progress, read_progress
+from agora._learning.learner import Learner, log
+from agora._learning.progress import Progress, Subject, changing_progress, read_progress
 from agora._learning.sandbox import RoutineFailed, plain, run_routine
-from agora._learning.trial import Exchange
+from agora._learning.trial import Exchange, resembles
 from agora._models.text import quoted
 from agora._receiver.registry import Registry
 from agora._receiver.toolbox import Toolbox
 from agora._receiver.turn import Turn
 from agora._receiver.voice import PROTOCOL, Voice
-from agora._wire import envelope
+from agora._schema.contract import Contract
 
 
 class Follower:
@@ -38,24 +38,16 @@ class Follower:
         learning = self._binding.routine is None and not read_prose(document).multiround
         if learning:
             self._consider_routine(turn)
-        text, toolbox, first = (
-            routines.as_text(turn.body),
-            Toolbox(turn.context),
-            not turn.transcript,
-        )
-        reply = None if self._binding.routine is None else self._by_routine(text, toolbox)
-        rung = "protocol" if reply is None else "routine"
-        if reply is None:
-            if learner.model is None:
-                raise envelope.unsupported("Its routine failed, and the receiver has no model.")
-            reply = self._voice.speak(self._binding.task, PROTOCOL, turn, toolbox, document)
-            with (
-                contextlib.suppress(AgoraError),
-                changing_progress(learner.store, self._binding.id) as progress,
-            ):
-                progress.calls += 1
-                if first:
-                    progress.record(Exchange(text, toolbox.ran, reply))
+        text, toolbox, rung = routines.as_text(turn.body), Toolbox(turn.context), "protocol"
+        if self._binding.routine is None:
+            first = not turn.transcript
+            reply = self._by_model(turn, toolbox)
+            self._record(Exchange(text, toolbox.ran, reply), first=first)
+        else:
+            try:
+                reply, rung = self._by_routine(text, toolbox), "routine"
+            except RoutineFailed as failure:
+                reply = self._take_over(turn, toolbox, failure)
         learner.meter.called(self._binding.task, turn.context.caller, rung)
         if not isinstance(turn.body, str):  # an object is answered as an object
             with contextlib.suppress(_json.BadValue):
@@ -63,8 +55,46 @@ class Follower:
                     return _json.dumps(data)
         return _json.dumps(reply)
 
-    def _by_routine(self, text: str, toolbox: Toolbox) -> str | None:
-        """None if the routine failed before any task ran, so that the model may take over."""
+    def _by_model(self, turn: Turn, toolbox: Toolbox) -> str:
+        binding = self._binding
+        return self._voice.speak(binding.task, PROTOCOL, turn, toolbox, binding.document or "")
+
+    def _record(self, exchange: Exchange, *, first: bool) -> None:
+        with (
+            contextlib.suppress(AgoraError),
+            changing_progress(self._learner.store, Subject.of(self._binding)) as progress,
+        ):
+            progress.calls += 1
+            if first:
+                progress.record(exchange)
+
+    def _take_over(self, turn: Turn, toolbox: Toolbox, failure: RoutineFailed) -> str:
+        """Any caller can make a routine fail, so it is retired only if the request was sound."""
+        binding, learner, text = self._binding, self._learner, routines.as_text(turn.body)
+        log.info("The routine of the binding %s failed on a request: %s", binding.id, failure)
+        if toolbox.ran:
+            if learner.model is not None and self._looks_sound(text):
+                learner.retire(binding, failure)
+            raise TaskError("A task ran, and the receiver then failed to write its reply.")
+        if learner.model is None:
+            raise Refusal(
+                "The receiver could not follow this request, and ran nothing. "
+                "Check it against the protocol.",
+                code=ErrorCode.INVALID_INPUT,
+            )
+        reply = self._by_model(turn, toolbox)
+        served = not binding.calls or any("result" in outcome for _, outcome in toolbox.ran)
+        with contextlib.suppress(AgoraError):  # a task has run, and its reply must not be lost
+            if served and self._looks_sound(text):
+                learner.retire(binding, failure)
+                self._record(Exchange(text, toolbox.ran, reply), first=True)
+        return reply
+
+    def _looks_sound(self, text: str) -> bool:
+        recorded = read_progress(self._learner.store, self._binding.id).exchanges
+        return resembles(text, [request for request, _, _ in recorded])
+
+    def _by_routine(self, text: str, toolbox: Toolbox) -> str:
         binding = self._binding
         errors: list[str] = []
 
@@ -84,35 +114,37 @@ class Follower:
             reply = run_routine(binding.routine or "", text, "call", call)
             if not isinstance(reply, str):
                 raise RoutineFailed("it did not return text")
-        except RoutineFailed as failure:
+        except RoutineFailed:
             if errors:  # the task's own failure, which the routine passed on
                 raise TaskError(errors[0]) from None
-            self._learner.retire(binding, failure)
-            if toolbox.ran:
-                raise TaskError(
-                    "A task ran, and the receiver then failed to write its reply."
-                ) from None
-            return None
+            raise
         return reply
+
+    def _tasks_used(self, progress: Progress) -> list[Contract]:
+        names = {made[0][0] for _, calls, _ in progress.exchanges for made in calls}
+        return [task.contract for name in sorted(names) if (task := self._registry.task(name))]
+
+    def _is_due(self, progress: Progress) -> bool:
+        return routines.is_due(progress, self._learner.settings, self._tasks_used(progress))
 
     def _consider_routine(self, turn: Turn) -> None:
         learner, key = self._learner, self._binding.id
-        if not routines.is_due(read_progress(learner.store, key), learner.settings):
+        if not self._is_due(read_progress(learner.store, key)):
             return
-        with learner.attempt(key, f"Writing a routine for the protocol {key}") as mine:
+        what = f"Writing a routine for the protocol {key}"
+        with learner.attempt(Subject.of(self._binding), what) as mine:
             progress = read_progress(learner.store, key)
             self._binding = learner.bindings.get(key) or self._binding
-            if mine and self._binding.routine is None and not progress.waiting:
-                document = self._binding.document or ""
+            if mine and self._binding.routine is None and self._is_due(progress):
+                document, tasks = self._binding.document or "", self._tasks_used(progress)
                 code = routines.write_routine(
                     self._voice.session(self._binding.task, turn.context.caller),
                     routines.RECEIVER_JOB,
                     f"{quoted('protocol', document)}\n{self._voice.describe_tasks(document)}",
                     "call",
                     progress.exchanges,
+                    tasks=tasks,
                 )
-                used = {made[0][0] for _, calls, _ in progress.exchanges for made in calls}
-                routine = replace(
-                    self._binding, rung="routine", routine=code, calls=tuple(sorted(used))
-                )
+                calls = tuple(task.task_id for task in tasks)
+                routine = replace(self._binding, rung="routine", routine=code, calls=calls)
                 self._binding = learner.adopt(routine)

@@ -8,9 +8,10 @@ from typing import Any
 from agora._errors import AgoraError, Refusal
 from agora._json import BadValue
 from agora._learning import imported
-from agora._learning.bindings import Binding, key_of
+from agora._learning.bindings import Binding, key_of, went_stale
 from agora._learning.documents import is_standard, read_prose
-from agora._learning.learner import Learner
+from agora._learning.learner import Learner, log
+from agora._learning.progress import Subject, changing_progress
 from agora._limits import Limits
 from agora._models.base import user
 from agora._models.text import quoted
@@ -35,9 +36,12 @@ class ForeignProtocols:
     ) -> None:
         self._name, self._registry, self._voice = name, registry, voice
         self._learner, self._limits = learner, limits
+        self._reported: set[str] = set()
 
     def documents(self) -> dict[str, str]:
-        held = {b.protocol: b.document or "" for b in self._all() if self._can_serve(b)}
+        stored = self._all()
+        held = {b.protocol: b.document or "" for b in stored if self._can_serve(b)}
+        self._report_stale([binding for binding in stored if binding.protocol not in held])
         every = {**self._imported(), **held}
         return {digest: text for digest, text in every.items() if is_standard(text)}
 
@@ -52,13 +56,29 @@ class ForeignProtocols:
             if text is None and learner.model:
                 text = text_from(sources, digest)
             if text is None:
-                raise envelope.unsupported()
+                raise envelope.unsupported(self._why_stale(digest))
             document = self._read(text)
             with learner.alone(key, time.monotonic() + 60):
                 binding = learner.bindings.get(key) or self._consider(key, document, caller)
         if not self._can_serve(binding):
             raise envelope.unsupported()
         return binding
+
+    def _why_stale(self, digest: str) -> str | None:
+        if self._report_stale([binding for binding in self._all() if binding.protocol == digest]):
+            return "The receiver's binding for it went stale. Its log tells its owner what to do."
+        return None
+
+    def _report_stale(self, bindings: list[Binding]) -> bool:
+        """Whether any is out of date with no model to learn it again. Each is logged once."""
+        if self._learner.model is not None:
+            return False
+        stale = [b for b in bindings if b.fingerprint != self._registry.fingerprint()]
+        for binding in stale:
+            if binding.id not in self._reported:
+                self._reported.add(binding.id)
+                log.error("%s", went_stale(binding, "this receiver's tasks have changed"))
+        return bool(stale)
 
     def _all(self) -> list[Binding]:
         if not self._learner.settings.foreign_protocols:
@@ -108,12 +128,16 @@ class ForeignProtocols:
             protocol=document.hash,
             document=document.text,
         )
+        reason = "The model judged that this receiver's tasks cannot serve the protocol."
         if document.hash in self._imported() or self._is_suitable(document, caller):
+            reason = "The protocol was not approved."
             with contextlib.suppress(Refusal):  # by the approval callback
                 self._learner.adopt(binding)
                 store.put("proposal", key, "held", owner=owner)
                 return self._learner.bindings.get(key) or binding
         store.put("proposal", key, "rejected", owner=owner, expires=time.time() + REJECTED_SECONDS)
+        with changing_progress(store, Subject.of(binding), REJECTED_SECONDS) as progress:
+            progress.reason = reason
         raise envelope.unsupported()
 
     def _is_suitable(self, document: Document, caller: str | None) -> bool:

@@ -10,6 +10,7 @@ from agora._learning.shortlist import shortlist
 from agora._models.base import UnusableReply
 from agora._sender.call import Call
 from agora._sender.catalog import Catalog, Published
+from agora._sender.setbacks import subject
 
 MAX_OFFERS_SHOWN = 32
 
@@ -56,7 +57,7 @@ def _ask_model(call: Call, catalog: Catalog) -> Binding | None:
         if offers:
             match = find_match(session, call.outline, [task.outline for task in offers.values()])
         if match is None:
-            with changing_progress(learner.store, call.key) as progress:
+            with changing_progress(learner.store, subject(call)) as progress:
                 progress.unmatched, progress.reason, progress.blocked = (
                     catalog.typed_digest,
                     "",
@@ -71,7 +72,7 @@ def _ask_model(call: Call, catalog: Catalog) -> Binding | None:
             if match
             else f"Mapping {task_id}"
         )
-        learner.failed(call.key, what, error, blocked=match is not None)
+        learner.failed(subject(call), what, error, blocked=match is not None)
         return None
     return Binding(
         task=task_id,

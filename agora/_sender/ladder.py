@@ -10,7 +10,7 @@ from agora._learning.bindings import Binding
 from agora._learning.learner import denied
 from agora._learning.mapping import Mapping, NeedsConversion
 from agora._learning.progress import read_progress
-from agora._sender import bridging, direct
+from agora._sender import bridging, direct, setbacks
 from agora._sender.call import Call, Rebind, Route
 from agora._sender.catalog import Catalog
 from agora._sender.language import Language
@@ -77,7 +77,7 @@ def _find(call: Call, stale_before: float) -> Route:
         return _route(call, binding, catalog)
     progress = read_progress(call.learner.store, call.key)
     if call.learner.model is None or progress.blocked:
-        note = progress.reason or "With model=, the sender can bridge such differences."
+        note = setbacks.why_unbound(call)
         raise direct.no_match(call.contract.task_id, call.link.label, catalog, problems, note)
     return Language(catalog, problems)
 
@@ -89,7 +89,8 @@ def _stored(call: Call, catalog: Catalog, *, fresh: bool) -> Binding | None:
             return binding
         if not fresh:
             return None
-        bindings.forget(binding)
+        if call.learner.model is not None:  # or else it could not be learnt again
+            bindings.forget(binding)
     # The same document at another address is the same task: staging and production, say.
     for other in bindings.named("sender", call.contract.task_id):
         if (

@@ -14,6 +14,7 @@ from agora._sender.call import Call, Rebind
 from agora._sender.catalog import Catalog
 from agora._sender.direct import no_match
 from agora._sender.prose import bounded
+from agora._sender.setbacks import how_to_retry, subject
 from agora._sender.talk import Talk
 from agora._sender.target import base_url
 from agora._wire.document import Document
@@ -62,12 +63,12 @@ class Language:
             else:
                 with (
                     contextlib.suppress(AgoraError),
-                    changing_progress(learner.store, call.key) as progress,
+                    changing_progress(learner.store, subject(call)) as progress,
                 ):
                     progress.calls += 1
                 return result
         call.link.peer.bindings.pop(call.contract.fingerprint, None)
-        note = read_progress(learner.store, call.key).reason or note
+        note = f"{read_progress(learner.store, call.key).reason or note} {how_to_retry(call)}"
         raise no_match(call.contract.task_id, call.link.label, self._catalog, self._problems, note)
 
     def _listed(self, call: Call, progress: Progress) -> list[Document]:
@@ -86,7 +87,7 @@ class Language:
         learner, task_id = call.learner, call.contract.task_id
         with (
             learner.alone(call.key, call.link.deadline),
-            learner.putting_off(call.key, f"Finding a protocol for {task_id}"),
+            learner.putting_off(subject(call), f"Finding a protocol for {task_id}"),
         ):
             progress = read_progress(learner.store, call.key)
             if learner.bindings.get(call.key):
@@ -106,7 +107,7 @@ class Language:
                     document=document.text,
                 )
             )
-            with changing_progress(learner.store, call.key) as progress:
+            with changing_progress(learner.store, subject(call)) as progress:
                 progress.calls = 0
             raise Rebind
 
@@ -117,7 +118,7 @@ class Language:
         if listed := self._listed(call, progress):
             if chosen := negotiation.choose_protocol(session, call.outline, listed):
                 return chosen
-            with changing_progress(call.learner.store, call.key) as progress:
+            with changing_progress(call.learner.store, subject(call)) as progress:
                 progress.judged = [*progress.judged, *(d.hash for d in listed)][-MAX_JUDGED:]
         if not frequent:
             return None

@@ -1,10 +1,10 @@
 """The mapped and routine rungs: stored bindings that need no model."""
 
 import time
-from typing import Any
+from typing import Any, NoReturn
 
 from agora import _json
-from agora._errors import AgoraError, ErrorCode
+from agora._errors import AgoraError, ErrorCode, Refusal
 from agora._learning.bindings import Binding
 from agora._learning.mapping import Mapping
 from agora._learning.sandbox import RoutineFailed, plain, run_routine
@@ -12,7 +12,7 @@ from agora._learning.speaking import unreadable
 from agora._sender.call import Call, Rebind
 from agora._sender.catalog import Published
 from agora._sender.direct import call_typed
-from agora._sender.prose import say_under
+from agora._sender.prose import raise_if_no_result, say_under
 
 RECHECK_SECONDS = 1
 
@@ -42,12 +42,14 @@ class Routine:
         self.stale_at = time.monotonic() + RECHECK_SECONDS
 
     def carry(self, call: Call, arguments: bytes) -> Any:
+        requests: list[Any] = []
         replies: list[Any] = []
 
         def send(message: Any) -> Any:
             if replies:
                 raise RoutineFailed("it tried to send a second request")
-            replies.append(self._send(call, plain(message)))
+            requests.append(plain(message))
+            replies.append(self._send(call, requests[-1]))
             return replies[0]
 
         try:
@@ -59,13 +61,26 @@ class Routine:
             except AgoraError as error:
                 raise RoutineFailed(error.message) from None
         except RoutineFailed as failure:
-            call.link.peer.bindings.pop(call.contract.fingerprint, None)
-            call.learner.retire(self._binding, failure)
-            if replies:
-                why = f"The routine failed and is retired: {failure}."
-                raise unreadable(call.contract.task_id, why, replies[0]) from None
-            raise Rebind from None
+            self._failed(call, failure, requests, replies)
         return result
+
+    def _failed(
+        self, call: Call, failure: RoutineFailed, requests: list[Any], replies: list[Any]
+    ) -> NoReturn:
+        task_id = call.contract.task_id
+        if call.learner.model is None:
+            why = f"The routine failed, and is kept because no model can take over: {failure}."
+            if replies:
+                raise unreadable(task_id, why, replies[0]) from None
+            raise Refusal(f"Nothing was sent for {task_id}. {why}", code=ErrorCode.NO_MODEL)
+        if replies and self._binding.document is not None:
+            raise_if_no_result(call, self._binding.document, requests[0], replies[0])
+        call.link.peer.bindings.pop(call.contract.fingerprint, None)
+        call.learner.retire(self._binding, failure)
+        if replies:
+            why = f"The routine failed and is retired: {failure}."
+            raise unreadable(task_id, why, replies[0]) from None
+        raise Rebind from None
 
     def _send(self, call: Call, message: Any) -> Any:
         if self._task and isinstance(message, dict):

@@ -8,12 +8,14 @@ from typing import Any
 from agora import _json
 from agora._errors import AgoraError, ErrorCode, OutcomeUnknownError, Refusal
 from agora._learning import routines, speaking
-from agora._learning.bindings import Binding
+from agora._learning.bindings import Binding, went_stale
 from agora._learning.documents import read_prose
 from agora._learning.progress import changing_progress, read_progress
 from agora._learning.trial import Exchange
 from agora._models.text import quoted
+from agora._sender import direct
 from agora._sender.call import Call, Rebind
+from agora._sender.setbacks import subject
 from agora._sender.talk import Talk
 
 MAX_ROUNDS = 8
@@ -29,12 +31,28 @@ def _talk_under(call: Call, binding: Binding, *, multiround: bool) -> Iterator[T
     except Refusal as refusal:
         if refusal.code != ErrorCode.UNSUPPORTED_PROTOCOL:
             raise
+        if call.learner.model is None:
+            raise _without_protocol(call, binding, refusal) from None
         call.learner.bindings.forget(binding, keep_progress=True)
-        with changing_progress(call.learner.store, call.key) as progress:
+        with changing_progress(call.learner.store, subject(call)) as progress:
             progress.judged.append(binding.protocol)
             progress.exchanges = []
-        call.learner.failed(call.key, f"The protocol for {binding.task}", refusal)
+        call.learner.failed(subject(call), f"The protocol for {binding.task}", refusal)
         raise Rebind from None
+
+
+def _without_protocol(call: Call, binding: Binding, refusal: Refusal) -> Exception:
+    """The binding stays, since it cannot be learnt again here and the receiver may be mended."""
+    if isinstance(direct.match(call.contract, call.link.catalog(call.link.started)), direct.Direct):
+        return Rebind()
+    stale = went_stale(binding, "the receiver no longer serves its protocol")
+    return AgoraError(f"{refusal.message}\n{stale}", code=ErrorCode.NO_MATCHING_TASK)
+
+
+def raise_if_no_result(call: Call, document: str, request: str, reply: str) -> None:
+    """Has the model read a reply that a routine could not: it may just report the task's error."""
+    turns = [(request, bounded(call, reply))]
+    speaking.extract(call.session(), call.contract, call.outline, turns, document)
 
 
 def say_under(call: Call, binding: Binding, message: str) -> str:
@@ -86,7 +104,7 @@ class Prose:
         # The task has run, so a store that fails now must not lose its result.
         with (
             contextlib.suppress(AgoraError),
-            changing_progress(call.learner.store, call.key) as progress,
+            changing_progress(call.learner.store, subject(call)) as progress,
         ):
             progress.calls += 1
             progress.record(
@@ -96,17 +114,23 @@ class Prose:
 
     def _consider_routine(self, call: Call) -> None:
         learner = call.learner
-        if not routines.is_due(read_progress(learner.store, call.key), learner.settings):
+        progress, tasks = read_progress(learner.store, call.key), [call.contract]
+        if learner.model is None or not routines.is_due(progress, learner.settings, tasks):
             return
-        with learner.attempt(call.key, f"Writing a routine for {self._binding.task}") as mine:
+        with learner.attempt(subject(call), f"Writing a routine for {self._binding.task}") as mine:
             progress = read_progress(learner.store, call.key)
             if learner.bindings.get(call.key) != self._binding:
                 raise Rebind
-            if mine and not progress.waiting:
+            if mine and routines.is_due(progress, learner.settings, tasks):
                 parts = quoted("protocol", self._document.text), quoted("task", str(call.outline))
                 material = "\n".join(parts)
                 code = routines.write_routine(
-                    call.session(0.5), routines.SENDER_JOB, material, "send", progress.exchanges
+                    call.session(0.5),
+                    routines.SENDER_JOB,
+                    material,
+                    "send",
+                    progress.exchanges,
+                    tasks=tasks,
                 )
                 learner.adopt(replace(self._binding, rung="routine", routine=code))
                 raise Rebind

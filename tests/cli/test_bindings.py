@@ -8,7 +8,7 @@ import agora
 from agora.testing import ScriptedModel
 from tests.support import fails
 from tests.support.processes import cli
-from tests.support.weather import CITIES, how_warm, receiver_model, sender_model, service
+from tests.support.weather import CITIES, DOCUMENT, how_warm, receiver_model, sender_model, service
 
 RENAMED = {"match": {"task": "lookup", "arguments": {"place": "city"}, "result": {"$": "$"}}}
 
@@ -131,3 +131,39 @@ def test_an_edited_mapping_is_checked_before_it_is_used(learnt):
     with fails("invalid_setting", "no field country.*agora bindings forget"):
         agora.Sender(parser=True).task(untyped)("Oslo", target=receiver)
     assert receiver.lookups == []
+
+
+@pytest.mark.parametrize(
+    ("answers", "state", "words"),
+    [
+        ([{"match": None}], "(unmatched)", "nothing on offer"),
+        ([{"match": {"task": "other"}}] * 3, "(failed)", "must be one of lookup"),
+    ],
+)
+def test_a_non_match_or_a_failure_is_shown_and_can_be_forgotten(answers, state, words):
+    def warmth(place: str) -> int: ...
+
+    stub = agora.Sender(model=ScriptedModel(*answers, RENAMED)).task(warmth).at(service())
+    with fails("no_matching_task", "agora bindings forget warmth"):
+        stub("Oslo")
+
+    assert cli("bindings").stdout.splitlines()[1].split()[1:4] == ["sender", state, "warmth"]
+    assert words in yaml.safe_load(cli("bindings", "show", "warmth").stdout)["reason"]
+    assert "warmth" not in cli("bindings", "export").stdout
+    assert "1 setbacks" in cli("bindings", "forget", "warmth").stdout
+    assert stub("Oslo") == 4
+    assert json.loads(cli("bindings", "list", "--json").stdout)["setbacks"] == []
+
+
+def test_a_protocol_that_a_receiver_turned_down_is_shown_and_can_be_forgotten():
+    model = receiver_model(protocol_check=[{"suitable": False}, {"suitable": True}])
+    receiver = service(model=model, store=None)
+
+    def ask():
+        return agora.Sender().conversation(receiver, protocol=DOCUMENT)({"place": "Oslo"})
+
+    with fails("unsupported_protocol"):
+        ask()
+    assert "cannot serve" in cli("bindings", "show", "Temperature").stdout
+    cli("bindings", "forget", "Temperature")
+    assert ask() == {"celsius": 4}

@@ -144,3 +144,19 @@ def test_from_text_makes_a_schema_once():
         **schema,
         "description": "Mine.",
     }
+
+
+@pytest.mark.parametrize("part", ["parameters", "result"])
+def test_from_text_never_merges_fields_of_the_same_name(part):
+    def design(*names):
+        fields = [{"name": name, "type": "str", "description": ""} for name in names]
+        return {"description": "Fly.", "parameters": [], "result": [], part: fields}
+
+    def schema(model):
+        return agora.TaskSchemaGenerator(model, store=":memory:").from_text("a flight")
+
+    mended = schema(ScriptedModel(design("city", "city"), design("origin", "goal")))
+    side = mended.input_schema if part == "parameters" else mended.output_schema
+    assert list(side["properties"]) == ["origin", "goal"]
+    with fails("model_error", "name of its own"):
+        schema(ScriptedModel(parser=design("city", "city")))

@@ -157,13 +157,14 @@ def test_a_senders_routine_that_fails_before_sending_falls_to_the_model(handwrit
 
 
 def test_a_senders_routine_that_fails_after_sending_raises_and_sends_nothing_more(handwritten):
-    sender = sender_for(sender_model())
-    assert rungs_of(sender, handwritten, CITIES)[-1] == "routine"
+    brittle = SENDER_ROUTINE.replace('["celsius"]', '["celsius" * (value["town"] != "Bern")]')
+    sender = sender_for(sender_model(routine=brittle))
+    assert rungs_of(sender, handwritten, list(CITIES)[:-1])[-1] == "routine"
     with fails("invalid_output", "retired") as caught:
-        sender.task(how_warm)("Atlantis", target=handwritten)
-    assert "unknown" in caught.value.details["reply"]
+        sender.task(how_warm)("Bern", target=handwritten)
+    assert caught.value.details["reply"] == '{"celsius": 9}'
     assert rungs_of(sender, handwritten, ["Oslo"]) == ["protocol"]
-    assert handwritten.asked == [*CITIES, "Atlantis", "Oslo"]
+    assert handwritten.asked == [*CITIES, "Oslo"]
 
 
 def say(receiver, city, document=DOCUMENT, **options):
