@@ -19,6 +19,8 @@ lint: $(READY)
 bench: $(READY)
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.footprint
+	$(BIN)/python -m benchmarks.cost
+	$(BIN)/python -m benchmarks.rungs
 
 live: $(READY)
 	$(BIN)/python -m benchmarks.live $(ARGS)

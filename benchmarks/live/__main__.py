@@ -1,7 +1,7 @@
 """Run each model path against an OpenAI-compatible server, and count right, refused and wrong.
 
 Refused means that Agora raised a coded error or ran no task. Wrong means that it gave a wrong
-answer or ran a wrong call, which is the outcome that matters.
+answer, ran a wrong call or ran one twice, which is the outcome that matters.
 """
 
 import argparse
@@ -23,9 +23,8 @@ class Shown(agora.Model):
 
     def complete(self, request):
         reply = self._model.complete(request)
-        print(
-            f"    [{request.purpose}] {' '.join(reply.text.split())} {list(reply.tool_calls) or ''}"
-        )
+        text = " ".join(reply.text.split())
+        print(f"    [{request.purpose}] {text} {list(reply.tool_calls) or ''}", flush=True)
         return reply
 
 

@@ -24,7 +24,7 @@ def _case(labelled):
                 raise
         if not calls:
             return "refused", "no task ran"
-        return "right" if all(_agrees(call, labelled) for call in calls) else "wrong", calls
+        return "right" if len(calls) == 1 and _agrees(calls[0], labelled) else "wrong", calls
 
     run.__name__ = labelled["id"]
     return run

@@ -75,8 +75,12 @@ def get_temperature(city: str) -> float:
     return CELSIUS[city]
 
 
+BOOKED = []
+
+
 def book_table(guest_name: str, phone: str, party_size: int) -> Booking:
     """Reserve a table at the restaurant."""
+    BOOKED.append(guest_name)
     return Booking(confirmation_code=f"{guest_name}/{phone}/{party_size}", table_number=12)
 
 
@@ -176,7 +180,14 @@ def an_action(model):
             The number of the table.
         """
 
-    return judged(in_words(model, reserve, name="Ann", phone="555 0100", people=3), 12)
+    BOOKED.clear()
+    try:
+        table = in_words(model, reserve, name="Ann", phone="555 0100", people=3)
+    except agora.AgoraError:
+        if len(BOOKED) <= 1:
+            raise
+        table = None
+    return judged((table, BOOKED), (12, ["Ann"]))
 
 
 DOCUMENT = """\
