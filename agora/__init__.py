@@ -21,15 +21,20 @@ if TYPE_CHECKING:
     from agora._receiver.context import Context
     from agora._receiver.receiver import Receiver
     from agora._receiver.server import ReceiverServer
+    from agora._receiver.task import Task, on_message
+    from agora._runs.handle import RunHandle
+    from agora._runs.values import AgentId, Event, Receipt, RunResult, TopicId
     from agora._schema.task_schema import TaskSchema
     from agora._sender.sender import Sender
 
 __all__ = [
+    "AgentId",
     "AgoraError",
     "Binding",
     "Context",
     "Conversation",
     "ErrorCode",
+    "Event",
     "Learning",
     "Limits",
     "Model",
@@ -38,17 +43,23 @@ __all__ = [
     "OpenAIModel",
     "OutcomeUnknownError",
     "Protocol",
+    "Receipt",
     "Receiver",
     "ReceiverServer",
+    "RunHandle",
+    "RunResult",
     "SchemaError",
     "Sender",
+    "Task",
     "TaskError",
     "TaskSchema",
     "TaskSchemaGenerator",
     "Tool",
     "ToolCall",
     "Toolformer",
+    "TopicId",
     "Usage",
+    "on_message",
 ]
 
 # Each name loads on first use, so that a sender never imports a server.
@@ -68,6 +79,9 @@ _HOMES = {
     "_receiver.context": ("Context",),
     "_receiver.receiver": ("Receiver",),
     "_receiver.server": ("ReceiverServer",),
+    "_receiver.task": ("Task", "on_message"),
+    "_runs.handle": ("RunHandle",),
+    "_runs.values": ("AgentId", "Event", "Receipt", "RunResult", "TopicId"),
     "_schema.task_schema": ("TaskSchema",),
     "_sender.sender": ("Sender",),
 }

@@ -34,6 +34,10 @@ class ErrorCode(StrEnum):
     MODEL_ERROR = "model_error"
     BUDGET_EXCEEDED = "budget_exceeded"
     APPROVAL_DENIED = "approval_denied"
+    UNKNOWN_RECIPIENT = "unknown_recipient"
+    UNHANDLED_MESSAGE = "unhandled_message"
+    FACTORY_FAILED = "factory_failed"
+    DEADLOCK = "deadlock"
     STORE_ERROR = "store_error"
     INTERNAL = "internal"
 

@@ -22,6 +22,14 @@ class Limits:
         max_conversation_turns: Messages from the caller in one conversation.
         conversation_seconds: How long a conversation stays open after its latest message.
         max_protocols: Protocols that one caller can have a receiver consider and keep.
+        max_open_runs: Runs that are queued, running or waiting; more get `overloaded`.
+        max_mailbox: Unfinished messages for one address, or runs in one session.
+        max_instances: Instances of addressed tasks that one process holds.
+        max_run_seconds: The deadline of a run that is given none, and the latest allowed.
+        max_run_events: Events that one run may emit.
+        run_retention_seconds: How long a finished run, and its idempotency key, is kept.
+        max_streams: Requests that the built-in server holds open to watch runs; more must poll.
+        max_wsgi_streams: The same under any other server, whose threads are few.
     """
 
     max_request_bytes: int = 8 * MIB
@@ -34,6 +42,14 @@ class Limits:
     max_conversation_turns: int = 50
     conversation_seconds: float = 600
     max_protocols: int = 100
+    max_open_runs: int = 10_000
+    max_mailbox: int = 1000
+    max_instances: int = 10_000
+    max_run_seconds: float = 30 * 24 * 3600
+    max_run_events: int = 1_000_000
+    run_retention_seconds: float = 24 * 3600
+    max_streams: int = 256
+    max_wsgi_streams: int = 4
 
     def __post_init__(self) -> None:
         for field in fields(self):

@@ -75,3 +75,8 @@ def fake_peer(cleanup):
 @pytest.fixture
 def spawn(cleanup):
     return lambda *args, **kwargs: cleanup.enter_context(Process(*args, **kwargs))
+
+
+@pytest.fixture
+def store(tmp_path):
+    return str(tmp_path / "runs.db")

@@ -5,16 +5,22 @@ from typing import Any, BinaryIO
 import click
 
 from agora import _json
-from agora._cli.common import connects, echo_text, print_json
+from agora._cli.common import connects, print_result
+from agora._cli.following import follow_to_end
 from agora._cli.inspect import discover
+from agora._cli.runs import runs_at
 from agora._errors import AgoraError, ErrorCode, printable
 from agora._json import BadValue
+from agora._runs.handle import RunHandle
 from agora._schema.contract import Overrides, written_contract
 from agora._schema.names import pair_names
 from agora._schema.shapes import Shapes, kind_of
 from agora._sender import direct
+from agora._sender.call import call_typed, no_runs
 from agora._sender.catalog import Published
 from agora._sender.peer import Link
+from agora._sender.runs import terms_of
+from agora._sender.stub import Options
 
 
 @click.command()
@@ -24,8 +30,16 @@ from agora._sender.peer import Link
 @click.option(
     "--input", "file", type=click.File("rb"), help="A JSON file of arguments; - is stdin."
 )
+@click.option("--follow", is_flag=True, help="Start a run; show its progress and its questions.")
+@click.option("--idempotency-key", help="Calls with this key and the same input run once.")
 def call(
-    link: Link, task: str, pairs: tuple[str, ...], file: BinaryIO | None, as_json: bool
+    link: Link,
+    task: str,
+    pairs: tuple[str, ...],
+    file: BinaryIO | None,
+    follow: bool,
+    idempotency_key: str | None,
+    as_json: bool,
 ) -> None:
     """Call TASK on the receiver at URL.
 
@@ -44,14 +58,18 @@ def call(
     contract = written_contract(
         printable(published.id, 200), Overrides("", published.input_schema, published.output_schema)
     )
-    result = direct.call_typed(link, published.spelling, contract.encode_arguments(arguments))
-    contract.decode_result(result)
-    if as_json:
-        print_json({"result": result})
-    elif isinstance(result, str):
-        echo_text(result)
+    payload = contract.encode_arguments(arguments)
+    terms = terms_of(Options(link.label, idempotency_key=idempotency_key))
+    if (follow or idempotency_key) and not published.document.has_runs:
+        raise no_runs(link.label)
+    if follow:
+        source = runs_at(link)
+        run = RunHandle(source, source.begin(published, payload, terms, 0), contract.decode_result)
+        click.echo(f"Run {run.id}", err=True)
+        follow_to_end(run, link.label, as_json)
     else:
-        print_json(result)
+        result = call_typed(link, published, payload, terms.key)
+        print_result(contract.decode_result(result), as_json)
 
 
 def _from_file(file: BinaryIO, limit: int) -> dict[str, Any]:

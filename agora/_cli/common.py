@@ -38,11 +38,22 @@ def print_json(value: Any) -> None:
     click.echo("".join(c if c.isprintable() or c == "\n" else json.dumps(c)[1:-1] for c in text))
 
 
+def for_terminal(text: str) -> str:
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda m: printable(m[0]), text)
+
+
 def echo_text(text: str) -> None:
     """Print text as it is to a file or a pipe, and without control characters to a terminal."""
-    if sys.stdout.isatty():
-        text = re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda m: printable(m[0]), text)
-    click.echo(text, color=True)
+    click.echo(for_terminal(text) if sys.stdout.isatty() else text, color=True)
+
+
+def print_result(result: Any, as_json: bool) -> None:
+    if as_json:
+        print_json({"result": result})
+    elif isinstance(result, str):
+        echo_text(result)
+    else:
+        print_json(result)
 
 
 @contextlib.contextmanager

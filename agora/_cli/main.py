@@ -6,6 +6,7 @@ from agora._cli.bindings import bindings
 from agora._cli.call import call
 from agora._cli.check import check
 from agora._cli.inspect import inspect
+from agora._cli.runs import runs
 from agora._cli.serve import serve
 
 
@@ -15,5 +16,5 @@ def main() -> None:
     """Serve, inspect, call and check Agora receivers."""
 
 
-for command in (serve, inspect, call, check, bindings):
+for command in (serve, inspect, call, runs, check, bindings):
     main.add_command(command)

@@ -38,7 +38,7 @@ class Learner:
         self.model = None if model is None else as_model(model)
         self.settings = settings or Learning()
         self.meter = Meter()
-        self._place = locate(store)
+        self.place = locate(store)
         self._store: Store | None = None
         self._opening = threading.Lock()
 
@@ -46,7 +46,7 @@ class Learner:
     def store(self) -> Store:
         if self._store is None:
             with self._opening:
-                self._store = self._store or open_store(self._place)
+                self._store = self._store or open_store(self.place)
         return self._store
 
     @property

@@ -1,17 +1,45 @@
-"""What a handler can know about the call that it is serving."""
+"""What a handler can know about the call or run that it is serving, and do within it."""
 
-from typing import Any
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol, Self, TypeVar
 
-from agora._schema.signature import Injected
+from agora import _json, _threads
+from agora._errors import AgoraError, ErrorCode, TaskError
+from agora._runs import messages
+from agora._runs.execution import Execution, bounded_json, current
+from agora._runs.states import RESERVED_KINDS
+from agora._runs.steps import step
+from agora._runs.values import MAX_NAME_LENGTH, AgentId, Receipt, TopicId
+from agora._schema.signature import MISSING, Injected, read_signature
+from agora._wire.runs import Terms
+
+T = TypeVar("T")
+
+MAX_OPTIONS = 100
+
+
+class PostOffice(Protocol):
+    def on_behalf_of(self, caller: str | None) -> messages.Post: ...
 
 
 class Context(Injected):
     """Given to any parameter annotated with this type. Build one yourself in a unit test.
 
+    In a plain call nothing is recorded: events go nowhere, and a step just runs. In an `async def`
+    handler, await `ask`, `step` and `send_message`.
+
     Attributes:
         caller: The name that the receiver's `auth` gave the caller, or None without `auth`.
         conversation: JSON data that is kept from one round of a conversation to the next.
+        run_id: None in a plain call.
+        deadline: When the caller stops waiting, or the run times out, in Unix seconds.
     """
+
+    run_id: str | None = None
+    deadline: float | None = None
+    _execution: Execution | None = None
+    _post: PostOffice | None = None
 
     def __init__(
         self, *, caller: str | None = None, conversation: dict[str, Any] | None = None
@@ -19,5 +47,137 @@ class Context(Injected):
         self.caller = caller
         self.conversation = {} if conversation is None else conversation
 
+    @classmethod
+    def _of(cls, caller: str | None, post: PostOffice, timeout: float | None) -> Self:
+        context = cls(caller=caller)
+        context._post = post
+        if timeout is not None:
+            context.deadline = time.time() + timeout
+        return context
+
+    @classmethod
+    def _in(cls, execution: Execution, post: PostOffice) -> Self:
+        context = cls._of(execution.run.caller or None, post, None)
+        context._execution, context.run_id = execution, execution.run_id
+        context.deadline = execution.details.get("patience", execution.run.deadline)
+        return context
+
+    @property
+    def cancelled(self) -> bool:
+        """True once the handler should end: it was cancelled, or its deadline has passed.
+
+        A run whose handler has seen True ends as cancelled or timed out, whatever it returns.
+        """
+        if self._execution is not None:
+            return self._execution.should_stop()
+        return self.deadline is not None and time.time() > self.deadline
+
+    def emit(self, kind: str, /, **data: Any) -> None:
+        """Add an event to the run. Its data is sent as JSON."""
+        if not _is_name(kind) or kind in RESERVED_KINDS:
+            raise _misuse(f"An event's kind must be a name of your own, not {kind!r}.")
+        if self._execution is not None:
+            self._execution.emit(kind, data)
+        else:
+            bounded_json(f"The event {kind!r}", data)
+
+    def progress(self, done: float, total: float | None = None) -> None:
+        self.emit("progress", done=done, total=total)
+
+    def steering(self) -> list[str]:
+        """The texts that have come from `controller.steer` since this was last called."""
+        return [] if self._execution is None else self._execution.steering()
+
+    def ask(self, prompt: str, options: Sequence[str]) -> Any:
+        """Put a question to whoever controls the run, and return the option that they choose."""
+        listed = list(options) if isinstance(options, list | tuple) else []
+        if not (isinstance(prompt, str) and 0 < len(listed) <= MAX_OPTIONS) or not all(
+            map(_is_name, listed)
+        ):
+            raise _misuse(f"ask takes a prompt and a list of 1 to {MAX_OPTIONS} short strings.")
+        if (execution := self._execution) is None:
+            raise TaskError(
+                "This task asks a question, which a plain call cannot answer. Start it as a run: "
+                "task.at(url).start(...), or agora call --follow.",
+                code=ErrorCode.CONFLICT,
+            )
+        return self._blocking(lambda: execution.ask(prompt, listed))
+
+    def step(self, name: str, function: Callable[[], Any], *, repeatable: bool = False) -> Any:
+        """Call `function` and return its result; in a resumed run, return what it gave before.
+
+        The result comes back as the function's annotated type, or else as JSON data.
+
+        Args:
+            repeatable: Whether it may run again if the process stopped in the middle of it.
+                If not, the run then fails with `outcome_unknown`.
+        """
+        if not _is_name(name) or not callable(function):
+            raise _misuse("step takes a name, and a function of no arguments.")
+        kind = read_signature(function).result.type
+        codec = messages.codec_for(Any if kind is MISSING else kind)
+
+        def work() -> Any:
+            value = function()
+            value = _threads.wait_for(value) if hasattr(value, "__await__") else value
+            try:
+                return _json.loads(codec.encode(value))
+            except _json.BadValue as error:
+                raise _misuse(f"The result of the step {name!r} cannot be kept: {error}.") from None
+
+        def run() -> Any:
+            if self._execution is None:
+                return codec.decode(work())
+            return codec.decode(step(self._execution, name, work, repeatable=repeatable))
+
+        return self._blocking(run)
+
+    def send_message(
+        self,
+        message: Any,
+        recipient: AgentId,
+        *,
+        output_type: Any = None,
+        timeout: float | None = None,
+    ) -> Any:
+        """Send to an addressed task of this receiver, as this caller. Returns its `RunResult`."""
+        post, terms = self._mail(), Terms(timeout=timeout)
+        return self._blocking(
+            lambda: messages.send(post, message, recipient, terms, output_type, None)
+        )
+
+    def publish_message(self, message: Any, topic: TopicId) -> list[Receipt]:
+        """Queue a message for each of a topic's subscribers, without waiting for any."""
+        post = self._mail()
+        return self._within_run(lambda: messages.publish(post, message, topic, Terms()))
+
+    def _mail(self) -> messages.Post:
+        if self._post is None:
+            raise AgoraError(
+                "This Context has no receiver to send through.", code=ErrorCode.INVALID_SETTING
+            )
+        return self._post.on_behalf_of(self.caller)
+
+    def _within_run(self, work: Callable[[], T]) -> T:
+        """The handler may use its context from a thread of its own."""
+        token = current.set(self._execution or current.get())
+        try:
+            return work()
+        finally:
+            current.reset(token)
+
+    def _blocking(self, work: Callable[[], Any]) -> Any:
+        if _threads.on_task_loop():
+            return _threads.in_thread(lambda: self._within_run(work))
+        return self._within_run(work)
+
     def __repr__(self) -> str:
         return f"Context(caller={self.caller!r})"
+
+
+def _is_name(text: object) -> bool:
+    return isinstance(text, str) and 0 < len(text) <= MAX_NAME_LENGTH and text.isprintable()
+
+
+def _misuse(message: str) -> TaskError:
+    return TaskError(message, code=ErrorCode.INVALID_OUTPUT)

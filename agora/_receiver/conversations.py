@@ -28,10 +28,8 @@ class Conversations:
     def __init__(self, name: str, learner: Learner, limits: Limits) -> None:
         self._name, self._learner, self._limits = name, learner, limits
 
-    def open(
-        self, request: envelope.Request, caller: str | None, responder: Responder
-    ) -> HttpReply:
-        store, owner = self._learner.store, self._owner(caller)
+    def open(self, request: envelope.Request, context: Context, responder: Responder) -> HttpReply:
+        store, owner = self._learner.store, self._owner(context.caller)
         key = f"{secrets.token_urlsafe(24)}-{int(time.time() * 1000):x}"
         record: dict[str, Any] = {
             "owner": owner,
@@ -49,7 +47,7 @@ class Conversations:
                 )
             self._save(key, record)
         try:
-            return self._take_turn(key, record, request.body, caller, responder)
+            return self._take_turn(key, record, request.body, context, responder)
         except BaseException:
             store.delete(KIND, key)
             raise
@@ -58,9 +56,10 @@ class Conversations:
         self,
         key: str,
         request: envelope.Request,
-        caller: str | None,
+        context: Context,
         responder_for: Callable[[str | None], Responder],
     ) -> HttpReply:
+        caller = context.caller
         self._load(key, caller)  # before the lease, which writes
         with self._learner.store.lease(key, LEASE_SECONDS) as mine:
             if not mine:
@@ -79,7 +78,7 @@ class Conversations:
                     status=413,
                 )
             return self._take_turn(
-                key, record, request.body, caller, responder_for(record["protocol"])
+                key, record, request.body, context, responder_for(record["protocol"])
             )
 
     def close(self, key: str, caller: str | None) -> HttpReply:
@@ -89,11 +88,10 @@ class Conversations:
         return HttpReply(200, b'{"status":"success"}')
 
     def _take_turn(
-        self, key: str, record: dict[str, Any], body: Any, caller: str | None, responder: Responder
+        self, key: str, record: dict[str, Any], body: Any, context: Context, responder: Responder
     ) -> HttpReply:
-        turn = Turn(
-            body, Context(caller=caller, conversation=record["state"]), record["transcript"]
-        )
+        context.conversation = record["state"]
+        turn = Turn(body, context, record["transcript"])
         reply = responder.answer(turn)
         record = {**record, "turns": record["turns"] + 1, "state": turn.context.conversation}
         try:

@@ -1,5 +1,6 @@
 """From a request to its reply: authentication, admission, routing. No web framework here."""
 
+import functools
 import logging
 import threading
 from collections.abc import Sequence
@@ -11,15 +12,19 @@ from agora._limits import Limits
 from agora._receiver.auth import Authenticator
 from agora._receiver.context import Context
 from agora._receiver.conversations import Conversations
+from agora._receiver.desk import Desk
 from agora._receiver.follower import Follower
 from agora._receiver.foreign import ForeignProtocols
-from agora._receiver.handler import masked
+from agora._receiver.handler import TaskHandler, masked
 from agora._receiver.registry import Registry
+from agora._receiver.run_routes import RUN_PATHS, RunRoutes
 from agora._receiver.turn import Responder, Turn
 from agora._receiver.voice import Language, Negotiation, Voice
+from agora._runs.runtime import stopping
 from agora._wire import envelope
 from agora._wire.exchange import HttpReply, HttpRequest
 from agora._wire.hashes import NEGOTIATION
+from agora._wire.runs import TIMEOUT_HEADER, Terms, read_key, read_number
 
 log = logging.getLogger("agora.receiver")
 
@@ -41,7 +46,9 @@ class Dispatcher:
         auth: Authenticator | None,
         learner: Learner,
         limits: Limits,
+        desk: Desk,
     ) -> None:
+        self._desk, self._run_routes = desk, RunRoutes(desk, registry)
         self._registry, self._auth, self._learner, self._limits = registry, auth, learner, limits
         self._voice = Voice(name, instructions, registry, learner, limits)
         self._foreign = ForeignProtocols(name, registry, self._voice, learner, limits)
@@ -54,6 +61,8 @@ class Dispatcher:
             caller = self._auth.caller(request.headers) if self._auth else None
             if len(request.body) > self._limits.max_request_bytes:
                 raise too_large(self._limits.max_request_bytes)
+            if request.path.startswith(RUN_PATHS):  # bounded by their own limits
+                return self._run_routes.respond(request, caller)
             self._admit()
             try:
                 return self._route(request, caller)
@@ -69,6 +78,8 @@ class Dispatcher:
             return envelope.failure(fault)._replace(status=500)
 
     def _admit(self) -> None:
+        if self._desk.closing:
+            raise stopping()
         with self._lock:
             if self._active >= self._limits.max_concurrent_calls:
                 raise Refusal(
@@ -85,14 +96,20 @@ class Dispatcher:
         if request.method == "DELETE":
             return self._conversations.close(conversation, caller)
         message = envelope.read_request(request.body)
+        timeout = read_number(TIMEOUT_HEADER, request.headers.get(TIMEOUT_HEADER))
+        context = Context._of(caller, self._desk.post, timeout)
         if conversation:
             return self._conversations.follow(
-                conversation, message, caller, lambda digest: self._responder(digest, (), caller)
+                conversation, message, context, lambda digest: self._responder(digest, (), caller)
             )
         responder = self._responder(message.protocol_hash, message.sources, caller)
         if message.multiround:
-            return self._conversations.open(message, caller, responder)
-        return envelope.success(responder.answer(Turn(message.body, Context(caller=caller), [])))
+            return self._conversations.open(message, context, responder)
+        turn = Turn(message.body, context, [])
+        if isinstance(responder, TaskHandler) and (key := read_key(request.headers)):
+            as_run = functools.partial(self._desk.call, responder, Terms(key))
+            return envelope.success(responder.answer(turn, as_run))
+        return envelope.success(responder.answer(turn))
 
     def _listing(self) -> bytes:
         documents = self._registry.documents()

@@ -9,11 +9,13 @@ from functools import cached_property
 from typing import Any
 
 from agora import _json, _threads
-from agora._errors import AgoraError, ErrorCode, SchemaError, TaskError
+from agora._errors import AgoraError, ErrorCode, Refusal, SchemaError, TaskError
 from agora._receiver.context import Context
 from agora._receiver.turn import Turn
+from agora._runs.execution import Incomplete, current
 from agora._schema.contract import Contract
 from agora._schema.signature import Signature
+from agora._store.base import StoreError
 from agora._wire import typed_task
 from agora._wire.document import Offer, read_document
 
@@ -35,22 +37,37 @@ def run_user_code(what: str, work: Callable[[], Any]) -> Any:
     """Return what `work` returns, awaited if need be. Only a TaskError escapes unmasked."""
     try:
         value = work()
-        return _threads.wait_for(value) if inspect.isawaitable(value) else value
+        return _awaited(value) if inspect.isawaitable(value) else value
     except TaskError as error:
         details = None
         with contextlib.suppress(_json.BadValue):  # the message matters more than odd details
             details = _json.loads(_json.dumps(error.details))
         message = error.message.encode(errors="replace").decode()
-        raise TaskError(message, code=str(error.code), details=details) from error
+        kind = Incomplete if isinstance(error, Incomplete) else TaskError
+        raise kind(message, code=str(error.code), details=details) from error
     except KeyboardInterrupt:
         raise
     except BaseException:
         raise masked(what) from None
 
 
+def _awaited(value: Any) -> Any:
+    """Unlike a thread, a coroutine can be cancelled with its run."""
+    if (execution := current.get()) is None:
+        return _threads.wait_for(value)
+    try:
+        return _threads.wait_for(value, execution.when_stopped)
+    except _threads.CoroutineCancelled:
+        execution.check()
+        raise
+
+
 class TaskHandler:
-    def __init__(self, signature: Signature, contract: Contract, max_reply_bytes: int) -> None:
+    def __init__(
+        self, signature: Signature, contract: Contract, max_reply_bytes: int, durable: bool = False
+    ) -> None:
         self._max_reply_bytes = max_reply_bytes
+        self.durable = durable
         self.contract = contract
         self._signature = signature
         self._label = f"Task {contract.task_id}"
@@ -64,34 +81,46 @@ class TaskHandler:
         offer = Offer(contract.task_id, contract.input_schema, contract.output_schema)
         return typed_task.task_document(contract.description, offer)
 
-    def answer(self, turn: Turn) -> bytes:
+    def answer(self, turn: Turn, by: Callable[[Any, Context], bytes] | None = None) -> bytes:
+        """`by` takes the place of `invoke`, and must lead to it."""
         try:
-            reply = typed_task.result_body(self.invoke(_arguments(turn.body), turn.context))
-            if len(reply) > self._max_reply_bytes:
-                raise AgoraError(
-                    f"The task ran, but its result is over this receiver's limit of "
-                    f"{self._max_reply_bytes:,} bytes (Limits.max_reply_bytes).",
-                    code=ErrorCode.TOO_LARGE,
-                )
+            reply = typed_task.result_body(
+                (by or self.invoke)(read_arguments(turn.body), turn.context)
+            )
         except AgoraError as error:
+            if isinstance(error, Refusal) or type(error) is StoreError:
+                raise
             reply = typed_task.error_body(error)
         return _json.dumps(reply.decode()) if isinstance(turn.body, str) else reply
 
-    def invoke(self, data: Any, context: Context) -> bytes:
-        """Check the arguments, run the function, and return its checked result as JSON."""
+    def check(self, data: Any) -> dict[str, Any]:
         try:
-            arguments = self.contract.decode_arguments(data)
-            if self._signature.context:
-                arguments[self._signature.context] = context
-            first = [arguments.pop(p.name, p.default) for p in self._positional]
-            value = run_user_code(
-                self._label, lambda: self._signature.function(*first, **arguments)
-            )
-            return self._encode(value)
+            return self.contract.decode_arguments(data)
         except AgoraError:
             raise
         except Exception:  # from one of the user's validators
             raise masked(self._label) from None
+
+    def invoke(self, data: Any, context: Context, *instance: object) -> bytes:
+        """Check the arguments, run the function, and return its checked result as JSON."""
+        arguments = self.check(data)
+        if self._signature.context:
+            arguments[self._signature.context] = context
+        first = [*instance, *(arguments.pop(p.name, p.default) for p in self._positional)]
+        value = run_user_code(self._label, lambda: self._signature.function(*first, **arguments))
+        try:
+            result = self._encode(value)
+        except AgoraError:
+            raise
+        except Exception:
+            raise masked(self._label) from None
+        if len(result) > self._max_reply_bytes:
+            raise AgoraError(
+                f"The task ran, but its result is over this receiver's limit of "
+                f"{self._max_reply_bytes:,} bytes (Limits.max_reply_bytes).",
+                code=ErrorCode.TOO_LARGE,
+            )
+        return result
 
     def _encode(self, value: Any) -> bytes:
         try:
@@ -101,7 +130,7 @@ class TaskHandler:
             raise
 
 
-def _arguments(body: Any) -> Any:
+def read_arguments(body: Any) -> Any:
     try:
         return _json.loads(body) if isinstance(body, str) else body
     except _json.BadValue as error:

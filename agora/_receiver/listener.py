@@ -123,7 +123,7 @@ class Listener:
         self.host: str = sock.getsockname()[0]
         self.port: int = sock.getsockname()[1]
         self._map: dict[int, Any] = {}
-        self._workers = _Workers(limits.max_concurrent_calls + _SPARE_THREADS)
+        self._workers = _Workers(limits.max_concurrent_calls + limits.max_streams + _SPARE_THREADS)
         server = create_server(
             app,
             map=self._map,

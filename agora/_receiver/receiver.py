@@ -1,5 +1,7 @@
 """The public face of the serving end."""
 
+import math
+import time
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Self, TypeVar, Unpack, overload
 
@@ -14,15 +16,22 @@ from agora._models.choosing import ModelSetting
 from agora._models.tool import ToolLike
 from agora._models.usage import TaskUsage
 from agora._receiver.auth import Auth, Authenticator
+from agora._receiver.desk import Desk
 from agora._receiver.dispatch import Dispatcher
 from agora._receiver.handler import ProtocolHandler
 from agora._receiver.registry import Registry
+from agora._receiver.task import Task
+from agora._runs.values import AgentId
 from agora._schema.contract import Overrides
 from agora._schema.signature import read_signature
 from agora._store.opening import StoreSetting
 from agora._wire.exchange import HttpReply, HttpRequest
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+
+class ServedOptions(TaskOptions, total=False):
+    durable: bool
 
 
 class Receiver:
@@ -40,6 +49,7 @@ class Receiver:
         auth: `{bearer token: caller name}`, or a function from a request's headers to a caller
             name or None. Without it, anyone who can reach the receiver may call.
         limits: Sizes and counts beyond which requests are refused.
+        max_concurrent_runs: How many runs execute at once in this process; more are queued.
     """
 
     def __init__(
@@ -54,6 +64,7 @@ class Receiver:
         learning: Learning | None = None,
         auth: Auth | None = None,
         limits: Limits | None = None,
+        max_concurrent_runs: int = 64,
     ) -> None:
         self.name = name
         self._limits = limits or Limits()
@@ -61,8 +72,9 @@ class Receiver:
         self._registry = Registry(self._limits)
         self._learner = Learner(model, store, learning)
         self._parser = parser
+        self._desk = Desk(name, self._registry, self._learner, self._limits, max_concurrent_runs)
         self._dispatcher = Dispatcher(
-            name, instructions, self._registry, self._auth, self._learner, self._limits
+            name, instructions, self._registry, self._auth, self._learner, self._limits, self._desk
         )
         for tool in tools:
             serve_tool(self.task, tool)
@@ -89,9 +101,9 @@ class Receiver:
         return receiver
 
     @overload
-    def task(self, function: F, /, **options: Unpack[TaskOptions]) -> F: ...
+    def task(self, function: F, /, **options: Unpack[ServedOptions]) -> F: ...
     @overload
-    def task(self, /, **options: Unpack[TaskOptions]) -> Callable[[F], F]: ...
+    def task(self, /, **options: Unpack[ServedOptions]) -> Callable[[F], F]: ...
     def task(
         self,
         function: Callable[..., Any] | None = None,
@@ -103,17 +115,21 @@ class Receiver:
         output_schema: Mapping[str, Any] | None = None,
         parser: ParserSetting = None,
         schema_generator: ParserSetting = None,
+        durable: bool = False,
     ) -> Any:
         """Serve a function as a task, and hand it back unchanged. `@receiver` does the same.
 
-        Each keyword replaces what the function's name, docstring or annotations say.
+        Each keyword replaces what the function's name, docstring or annotations say. A run of
+        a `durable` task resumes after a crash: the function is called again, and its recorded
+        steps, answers and children are not repeated.
         """
 
         def register(function: F) -> F:
             overrides = Overrides(description, input_schema, output_schema)
             chosen = choose_parser(parser, schema_generator, self._parser)
             self._registry.add(
-                Definition(read_signature(function), overrides, task_id, chosen, self._learner)
+                Definition(read_signature(function), overrides, task_id, chosen, self._learner),
+                durable=durable,
             )
             return function
 
@@ -132,6 +148,31 @@ class Receiver:
             return function
 
         return register
+
+    def bind(self, agent_id: AgentId, instance: Task) -> None:
+        """Give an instance that you have made an address. It stays in this process."""
+        self._desk.post.directory.bind(agent_id, instance)
+
+    def subscribe(self, topic_type: str, agent_type: str, *, prefix: bool = False) -> None:
+        """Deliver what is published under a topic type to the instances of an addressed task.
+
+        The topic's key picks the instance. With `prefix`, any type that starts so matches.
+        """
+        self._desk.post.subscribe(topic_type, agent_type, prefix)
+
+    def wait_for_idle(self, timeout: float | None = None) -> bool:
+        """Wait until every run has ended or waits for an answer. False if `timeout` came first."""
+        end = time.monotonic() + (math.inf if timeout is None else timeout)
+        return self._desk.wait_for_idle(lambda: end)
+
+    def shutdown(self, timeout: float | None = None) -> None:
+        """Refuse new work, and wait for the runs that are active or queued.
+
+        What is left after `timeout` (default: `Limits.drain_seconds`), or waits for an answer, is
+        treated as after a crash: queued and durable runs go on in the next process.
+        """
+        end = time.monotonic() + (self._limits.drain_seconds if timeout is None else timeout)
+        self._desk.shutdown(lambda: end)
 
     def usage(self) -> list[TaskUsage]:
         """For each caller: what plain language and each learnt protocol have cost."""

@@ -25,15 +25,18 @@ class Registry:
         self._fingerprint = ""
         #: Tasks that wait for the parser, with the earliest time to ask it.
         self._pending: dict[Definition, float] = {}
+        self._durable: set[Definition] = set()
         self._lock = threading.RLock()
 
-    def add(self, definition: Definition) -> None:
+    def add(self, definition: Definition, *, durable: bool = False) -> None:
         with self._lock:
             task_id = definition.task_id
             if task_id in self._tasks or any(task_id == other.task_id for other in self._pending):
                 raise SchemaError(
                     f"This receiver already has a task {task_id!r}. Give one another task_id=."
                 )
+            if durable:
+                self._durable.add(definition)
             if definition.pending:
                 self._pending[definition] = 0
             else:
@@ -87,7 +90,10 @@ class Registry:
 
     def _publish(self, definition: Definition) -> None:
         handler = TaskHandler(
-            definition.signature, definition.contract, self._limits.max_reply_bytes
+            definition.signature,
+            definition.contract,
+            self._limits.max_reply_bytes,
+            definition in self._durable,
         )
         try:
             digest = read_document(handler.document).hash

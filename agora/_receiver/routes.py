@@ -1,7 +1,9 @@
 """The receiver as Flask routes."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
+from urllib.parse import quote
 
 from flask import Blueprint, Flask, Request, Response, request
 from flask.blueprints import BlueprintSetupState
@@ -11,14 +13,20 @@ from agora._errors import ErrorCode, Refusal
 from agora._receiver.browser_guard import BrowserGuard
 from agora._receiver.dispatch import too_large
 from agora._receiver.receiver import Receiver
+from agora._receiver.run_routes import ROUTES
 from agora._wire import envelope
-from agora._wire.exchange import HttpReply, HttpRequest
+from agora._wire.exchange import HttpReply, HttpRequest, Streams
 
 
-def make_blueprint(receiver: Receiver, guard: BrowserGuard, admit: Callable[[], None]) -> Blueprint:
+def make_blueprint(
+    receiver: Receiver,
+    guard: BrowserGuard,
+    admit: Callable[[], None],
+    streams: Callable[[Any], Streams],
+) -> Blueprint:
     limit = receiver._limits.max_request_bytes
 
-    def serve(path: str) -> Response:
+    def serve(path: str, may_wait: bool = False) -> Response:
         current: Request = request._get_current_object()  # type: ignore[attr-defined]
         try:
             guard.check(current.environ)
@@ -27,7 +35,15 @@ def make_blueprint(receiver: Receiver, guard: BrowserGuard, admit: Callable[[], 
         except Refusal as refusal:
             return _response(envelope.failure(refusal))
         headers: Any = current.headers
-        return _response(receiver._respond(HttpRequest(current.method, path, headers, body)))
+        receiver._desk.resume()
+        lent = None
+        if may_wait:
+            lent = streams(current.environ)
+            path = f"{quote(path)}?{current.query_string.decode('latin-1')}"
+        return _response(receiver._respond(HttpRequest(current.method, path, headers, body, lent)))
+
+    def serve_run(route: str, run: str = "") -> Response:
+        return serve(route.replace("<run>", run), may_wait=True)
 
     def add_base(state: BlueprintSetupState) -> None:
         # Both spellings are routes, because a client may not repeat a POST after a redirect.
@@ -46,6 +62,8 @@ def make_blueprint(receiver: Receiver, guard: BrowserGuard, admit: Callable[[], 
         lambda key: serve(f"/conversations/{key}"),
         methods=["POST", "DELETE"],
     )
+    for route, methods in ROUTES.items():
+        blueprint.add_url_rule(route, route, functools.partial(serve_run, route), methods=methods)
     return blueprint
 
 
@@ -92,4 +110,6 @@ def _read_body(current: Request, limit: int) -> bytes:
 
 
 def _response(reply: HttpReply) -> Response:
+    if reply.stream is not None:
+        return Response(reply.stream, reply.status, reply.headers)
     return Response(reply.body, reply.status, reply.headers, content_type="application/json")

@@ -4,18 +4,21 @@ import contextlib
 import logging
 import signal
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 from flask import Blueprint, Flask
 
 from agora._compat.debug import logging_requests
-from agora._errors import ErrorCode, Refusal, printable, setting_error
+from agora._errors import printable, setting_error
 from agora._receiver.browser_guard import BrowserGuard, is_loopback
 from agora._receiver.listener import Listener
 from agora._receiver.receiver import Receiver
 from agora._receiver.routes import make_app, make_blueprint
+from agora._receiver.streams import NO_THREADS, LentThreads
+from agora._runs.runtime import stopping
+from agora._wire.exchange import Streams
 
 log = logging.getLogger("agora.server")
 
@@ -36,8 +39,11 @@ class ReceiverServer:
     def __init__(self, receiver: Receiver, *, allowed_hosts: Iterable[str] = ()) -> None:
         self.receiver = receiver
         self._listener: Listener | None = None
+        limits = receiver._limits
+        self._own_streams = LentThreads(limits.max_streams, self._is_draining)
+        self._other_streams = LentThreads(limits.max_wsgi_streams, self._is_draining)
         self.blueprint: Blueprint = make_blueprint(
-            receiver, BrowserGuard(allowed_hosts), self._refuse_while_draining
+            receiver, BrowserGuard(allowed_hosts), self._refuse_while_draining, self._streams
         )
 
     @cached_property
@@ -61,6 +67,7 @@ class ReceiverServer:
         if self._listener is not None:
             raise setting_error(f"The server is already running at {self.url}.")
         self._listener = Listener(self.app, host, port, self.receiver._limits)
+        self.receiver._desk.resume()
         if not is_loopback(self._listener.host) and self.receiver._auth is None:
             log.warning(
                 "Listening on %s with no auth: anyone who can reach this machine can call "
@@ -81,7 +88,7 @@ class ReceiverServer:
             log.warning("Stopped with %d calls unanswered.", listener.abandoned)
 
     def run(self, host: str = "127.0.0.1", port: int = 5000, debug: bool = False) -> None:
-        """Serve until Ctrl-C or SIGTERM, then drain. A second signal stops at once.
+        """Serve until Ctrl-C or SIGTERM, then drain calls and runs. A second signal stops at once.
 
         `debug` logs each request to standard error. There is no debugger and no reloader.
         """
@@ -92,6 +99,7 @@ class ReceiverServer:
                 print(self._banner(), flush=True)
                 while listener.thread.is_alive():  # short waits let Windows deliver Ctrl-C
                     listener.thread.join(0.5)
+                self.receiver._desk.shutdown(lambda: listener.deadline or 0)
 
     def __enter__(self) -> Self:
         return self
@@ -123,7 +131,15 @@ class ReceiverServer:
             for number, handler in before.items():
                 signal.signal(number, handler)
 
-    def _refuse_while_draining(self) -> None:
+    def _streams(self, environ: Mapping[str, Any]) -> Streams:
+        if self._listener is not None and environ.get("SERVER_SOFTWARE") == "agora":
+            return self._own_streams
+        return self._other_streams if environ.get("wsgi.multithread") else NO_THREADS
+
+    def _is_draining(self) -> bool:
         listener = self._listener
-        if listener is not None and listener.deadline is not None:
-            raise Refusal("The receiver is stopping.", code=ErrorCode.UNAVAILABLE, status=503)
+        return listener is not None and listener.deadline is not None
+
+    def _refuse_while_draining(self) -> None:
+        if self._is_draining():
+            raise stopping()

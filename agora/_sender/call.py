@@ -2,17 +2,33 @@
 
 import functools
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from agora._errors import ErrorCode, Refusal
+from agora._errors import AgoraError, ErrorCode, Refusal
 from agora._json import BadValue
 from agora._learning.bindings import key_of
 from agora._learning.learner import Learner
 from agora._models.loop import Session
 from agora._schema.contract import Contract
 from agora._schema.leaves import Outline
+from agora._sender.catalog import Published
 from agora._sender.peer import Link
+from agora._wire import envelope, typed_task
+
+
+def call_typed(link: Link, task: Published, arguments: bytes, key: str | None = None) -> Any:
+    reply = link.post(envelope.write_request(arguments, task.spelling), key=key)
+    return typed_task.read_result(reply.body)
+
+
+def no_runs(target: str) -> AgoraError:
+    return AgoraError(
+        f"{target} does not have the runs extension, which runs, messages and idempotency keys "
+        "need. Nothing ran. A plain call may still work.",
+        code=ErrorCode.UNSUPPORTED_PROTOCOL,
+    )
 
 
 @dataclass
@@ -22,6 +38,17 @@ class Call:
     learner: Learner
     #: Use the model even where a routine is in place.
     force_llm: bool = False
+    #: Takes the place of a plain request. Only a route to a typed task with runs can carry that.
+    exchange: Callable[[Published, bytes], Any] | None = None
+    #: The route that carried it, or is doing so.
+    route: "Route | None" = None
+
+    def typed(self, task: Published, arguments: bytes) -> Any:
+        if self.exchange is None:
+            return call_typed(self.link, task, arguments)
+        if not task.document.has_runs:
+            raise no_runs(self.link.label)
+        return self.exchange(task, arguments)
 
     @functools.cached_property
     def key(self) -> str:
@@ -53,6 +80,10 @@ class Route(Protocol):
     @property
     def stale_at(self) -> float:
         """When to look in the store again, in case it was forgotten or bettered."""
+
+    @property
+    def task(self) -> Published | None:
+        """The receiver's typed task, if the route leads to one."""
 
     def carry(self, call: Call, arguments: bytes) -> Any: ...
 

@@ -60,6 +60,9 @@ class Connection:
         self._timed.arm()
         self._timed.sock.sendall(request)
 
+    def allow(self, seconds: float) -> None:
+        self._timed.deadline = time.monotonic() + seconds
+
     def is_usable(self) -> bool:
         """An idle socket with something to read has been closed by the peer."""
         if time.monotonic() - self.idle_since > MAX_IDLE_SECONDS:

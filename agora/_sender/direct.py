@@ -14,20 +14,14 @@ from agora._schema.renaming import Renaming
 from agora._schema.shapes import Shapes
 from agora._sender.call import Call
 from agora._sender.catalog import Catalog, Published
-from agora._sender.peer import Link
-from agora._wire import envelope, typed_task
 
 _OFFERS_SHOWN = 20
 _PROBLEMS_SHOWN = 20
 
 
-def call_typed(link: Link, spelling: str, arguments: bytes) -> Any:
-    return typed_task.read_result(link.post(envelope.write_request(arguments, spelling)).body)
-
-
 @dataclass(frozen=True)
 class Direct:
-    spelling: str
+    task: Published
     outward: Renaming | None = None
     inward: Renaming | None = None
     rung = "direct"
@@ -37,7 +31,7 @@ class Direct:
         if self.outward:
             with call.contract.checking(ErrorCode.INVALID_INPUT):
                 arguments = _json.dumps(self.outward.apply(_json.loads(arguments)))
-        result = call_typed(call.link, self.spelling, arguments)
+        result = call.typed(self.task, arguments)
         if self.inward:
             with call.contract.checking(ErrorCode.INVALID_OUTPUT):
                 return self.inward.apply(result)
@@ -62,7 +56,7 @@ def match(contract: Contract, catalog: Catalog) -> Direct | list[str]:
 def _compare(contract: Contract, task: Published) -> Direct | list[str]:
     ours = contract.input_schema, contract.output_schema
     if ours == (task.offer.input_schema, task.offer.output_schema):
-        return Direct(task.spelling)
+        return Direct(task)
     try:
         theirs = task.input_schema, task.output_schema
         outward, sent = Comparison(Shapes(ours[0]), Shapes(theirs[0]), arguments=True).compare(
@@ -73,7 +67,7 @@ def _compare(contract: Contract, task: Published) -> Direct | list[str]:
         )
     except (AgoraError, BadValue) as error:
         return [str(error)]
-    return sent + returned or Direct(task.spelling, outward, inward)
+    return sent + returned or Direct(task, outward, inward)
 
 
 def no_match(

@@ -5,6 +5,7 @@
 
 import re
 import zlib
+from collections.abc import Generator
 from typing import BinaryIO
 
 from agora._wire.exchange import HttpReply
@@ -17,7 +18,7 @@ class OverLimit(Exception):
     pass
 
 
-def read_reply(stream: BinaryIO, limit: int) -> tuple[HttpReply, bool]:
+def read_reply(stream: BinaryIO, limit: int, may_stream: bool) -> tuple[HttpReply, bool]:
     """The reply, and whether the connection can take another request.
 
     Raises:
@@ -30,6 +31,8 @@ def read_reply(stream: BinaryIO, limit: int) -> tuple[HttpReply, bool]:
             raise ValueError("the answer is not HTTP")
         status, headers = int(start[2]), _headers(stream)
     reusable = start is not None and start[1] == b"1"
+    if status == 200 and may_stream and "text/event-stream" in headers.get("content-type", ""):
+        return HttpReply(status, b"", headers, _as_it_comes(stream, headers, limit)), False
     if status in (204, 304):
         body = b""
     elif "chunked" in headers.get("transfer-encoding", "").lower():
@@ -75,8 +78,26 @@ def _exactly(stream: BinaryIO, size: int, limit: int) -> bytes:
 
 def _chunks(stream: BinaryIO, limit: int) -> bytes:
     body = bytearray()
+    for chunk in _each_chunk(stream, limit):
+        body += chunk
+        if len(body) > limit:
+            raise OverLimit
+    return bytes(body)
+
+
+def _each_chunk(stream: BinaryIO, limit: int) -> Generator[bytes, None, None]:
     while size := int(_line(stream).partition(b";")[0], 16):
-        body += _exactly(stream, size, limit - len(body))
+        yield _exactly(stream, size, limit)
         _line(stream)
     _headers(stream)  # trailers
-    return bytes(body)
+
+
+def _as_it_comes(
+    stream: BinaryIO, headers: dict[str, str], limit: int
+) -> Generator[bytes, None, None]:
+    if "chunked" in headers.get("transfer-encoding", "").lower():
+        yield from _each_chunk(stream, limit)
+    elif "content-length" in headers:
+        yield _exactly(stream, int(headers["content-length"]), limit)
+    else:
+        yield from iter(lambda: stream.readline(64 * 1024), b"")

@@ -4,12 +4,13 @@ import time
 from dataclasses import replace
 from typing import Any
 
-from agora._errors import ErrorCode, Refusal, setting_error
+from agora._errors import AgoraError, ErrorCode, Refusal, setting_error
 from agora._json import BadValue
 from agora._learning.bindings import Binding
 from agora._learning.learner import denied
 from agora._learning.mapping import Mapping, NeedsConversion
 from agora._learning.progress import read_progress
+from agora._retries import ATTEMPTS
 from agora._sender import bridging, direct, setbacks
 from agora._sender.call import Call, Rebind, Route
 from agora._sender.catalog import Catalog
@@ -39,6 +40,8 @@ def carry(call: Call, arguments: bytes) -> Any:
             refusals += 1
             if refusal.code != ErrorCode.UNSUPPORTED_PROTOCOL or refusals > REDISCOVERIES:
                 raise
+            if len(call.link.failures) > ATTEMPTS:  # another round could pass ten requests
+                raise
             stale_before = sent_at
         route = None
         peer.bindings.pop(fingerprint, None)
@@ -50,7 +53,13 @@ def carry(call: Call, arguments: bytes) -> Any:
 
 
 def _carry_by(route: Route, call: Call, arguments: bytes) -> Any:
-    counted = True
+    if call.exchange is not None and route.task is None:
+        raise AgoraError(
+            f"{call.link.label} has no typed task for {call.contract.task_id}, and a run or an "
+            "idempotency key needs one. Nothing ran. A plain call may still work.",
+            code=ErrorCode.UNSUPPORTED_PROTOCOL,
+        )
+    counted, call.route = True, route
     try:
         return route.carry(call, arguments)
     except (Rebind, Refusal):

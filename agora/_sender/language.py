@@ -33,6 +33,7 @@ def ask(call: Call, arguments: bytes) -> Any:
 
 class Language:
     rung = "language"
+    task = None
     stale_at = math.inf
 
     def __init__(self, catalog: Catalog, problems: list[str]) -> None:

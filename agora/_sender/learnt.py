@@ -11,7 +11,6 @@ from agora._learning.sandbox import RoutineFailed, plain, run_routine
 from agora._learning.speaking import unreadable
 from agora._sender.call import Call, Rebind
 from agora._sender.catalog import Published
-from agora._sender.direct import call_typed
 from agora._sender.prose import raise_if_no_result, say_under
 
 RECHECK_SECONDS = 1
@@ -21,13 +20,13 @@ class Mapped:
     rung = "mapped"
 
     def __init__(self, mapping: Mapping, task: Published) -> None:
-        self._mapping, self._spelling = mapping, task.spelling
+        self._mapping, self.task = mapping, task
         self.stale_at = time.monotonic() + RECHECK_SECONDS
 
     def carry(self, call: Call, arguments: bytes) -> Any:
         with call.contract.checking(ErrorCode.INVALID_INPUT):
             sent = _json.dumps(self._mapping.arguments(_json.loads(arguments)))
-        received = call_typed(call.link, self._spelling, sent)
+        received = call.typed(self.task, sent)
         with call.contract.checking(ErrorCode.INVALID_OUTPUT):
             return self._mapping.result(received)
 
@@ -38,7 +37,7 @@ class Routine:
     rung = "routine"
 
     def __init__(self, binding: Binding, task: Published | None) -> None:
-        self._binding, self._task = binding, task
+        self._binding, self.task = binding, task
         self.stale_at = time.monotonic() + RECHECK_SECONDS
 
     def carry(self, call: Call, arguments: bytes) -> Any:
@@ -83,8 +82,8 @@ class Routine:
         raise Rebind from None
 
     def _send(self, call: Call, message: Any) -> Any:
-        if self._task and isinstance(message, dict):
-            return call_typed(call.link, self._task.spelling, _json.dumps(message))
-        if not self._task and isinstance(message, str):
+        if self.task and isinstance(message, dict):
+            return call.typed(self.task, _json.dumps(message))
+        if not self.task and isinstance(message, str):
             return say_under(call, self._binding, message)
         raise RoutineFailed(f"it tried to send a {type(message).__name__}")

@@ -9,11 +9,12 @@ from typing import Any, TypeVar
 from agora import _json
 from agora._errors import AgoraError, ErrorCode, OutcomeUnknownError, Refusal
 from agora._limits import Limits
-from agora._retries import pause_before_retry
+from agora._retries import ATTEMPTS, pause_before_retry
 from agora._sender.catalog import Catalog
 from agora._sender.transport import Transport
 from agora._wire import envelope
 from agora._wire.exchange import HttpReply, HttpRequest
+from agora._wire.runs import KEY_HEADER, TIMEOUT_HEADER
 
 T = TypeVar("T")
 
@@ -42,24 +43,44 @@ class Link:
         self._headers = headers
         self.started = time.monotonic()
         self.deadline = self.started + timeout
+        #: The POSTs of this call that have failed.
+        self.failures: list[AgoraError] = []
 
-    def post(self, message: bytes, path: str = "") -> envelope.Reply:
+    def post(
+        self, message: bytes, path: str = "", *, key: str | None = None, safe: bool = False
+    ) -> envelope.Reply:
+        """With a `key` that the peer heeds, or if `safe`, a lost reply is asked for again."""
         if len(message) > (limit := self.peer.limits.max_request_bytes):
             raise Refusal(
                 f"The request is {len(message):,} bytes, over this sender's limit of {limit:,} "
                 "(Limits.max_request_bytes).",
                 code=ErrorCode.TOO_LARGE,
             )
-        return self._exchange(
-            HttpRequest("POST", path, self._headers, message), envelope.read_reply
-        )
+        headers = {**self._headers, TIMEOUT_HEADER: f"{self.seconds_left:.3f}"}
+        if key is not None:
+            headers[KEY_HEADER] = key
+        request = HttpRequest("POST", path, headers, message)
+        return self._exchange(request, envelope.read_reply, repeatable=safe or key is not None)
+
+    def get(self, path: str, **headers: str) -> HttpReply:
+        """One attempt, whose errors say whether another may do better."""
+        try:
+            request = HttpRequest("GET", path, {**self._headers, **headers})
+            reply = self.peer.transport.send(request, self.deadline)
+            if reply.status not in (200, 204):
+                raise envelope.http_error(reply, self.label)
+        except AgoraError as error:
+            raise _harmless(error) from None
+        return reply
 
     def delete(self, path: str) -> None:
         self.peer.transport.send(HttpRequest("DELETE", path, self._headers), self.deadline)
 
     def renewed(self, seconds: float) -> "Link":
         """The same way to the peer, with a deadline of its own."""
-        return Link(self.peer, self._headers, seconds)
+        link = Link(self.peer, self._headers, seconds)
+        link.failures = self.failures
+        return link
 
     @property
     def seconds_left(self) -> float:
@@ -95,8 +116,10 @@ class Link:
     def _discover(self) -> dict[str, Any] | None:
         return self._exchange(HttpRequest("GET", "/wellknown", self._headers), _read_listing)
 
-    def _exchange(self, request: HttpRequest, read: Callable[[HttpReply, str], T]) -> T:
-        attempt = 0
+    def _exchange(
+        self, request: HttpRequest, read: Callable[[HttpReply, str], T], repeatable: bool = False
+    ) -> T:
+        attempt, doubt = 0, None
         while True:
             reply = None
             try:
@@ -105,10 +128,15 @@ class Link:
             except AgoraError as raised:
                 error = _harmless(raised) if request.method == "GET" else raised
             attempt += 1
+            if request.method == "POST" and len(self.failures) <= ATTEMPTS:
+                self.failures.append(error)
             may_retry = isinstance(error, Refusal) and error.retryable
+            if repeatable and isinstance(error, OutcomeUnknownError):
+                may_retry, doubt = True, error
             headers = reply.headers if reply else {}
             if not (may_retry and pause_before_retry(attempt, headers, self.deadline)):
-                raise error
+                # That this attempt ran nothing says nothing of the one whose reply was lost.
+                raise doubt if doubt and isinstance(error, Refusal) else error
 
 
 def _harmless(error: AgoraError) -> AgoraError:

@@ -70,6 +70,7 @@ def bounded(call: Call, reply: Any) -> str:
 
 class Prose:
     rung = "protocol"
+    task = None
     stale_at = 0.0  # beside a model's turn, reading the store again costs nothing
 
     def __init__(self, binding: Binding) -> None:

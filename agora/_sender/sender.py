@@ -3,6 +3,7 @@
 import functools
 import os
 import threading
+import time
 from collections.abc import Callable, Mapping
 from typing import Any, ParamSpec, Self, TypeVar, Unpack, overload
 
@@ -17,10 +18,14 @@ from agora._limits import Limits, require_positive
 from agora._models.choosing import ModelSetting
 from agora._models.conversation import Conversation
 from agora._models.usage import TaskUsage
+from agora._runs.execution import current
+from agora._runs.handle import RunHandle
+from agora._runs.messages import decoder, publish, send
+from agora._runs.values import AgentId, Receipt, RunResult, TopicId
 from agora._schema.contract import Contract, Overrides, written_contract
 from agora._schema.signature import read_signature
 from agora._schema.task_schema import TaskSchema
-from agora._sender import ladder, language
+from agora._sender import ladder, language, runs
 from agora._sender.call import Call
 from agora._sender.credentials import Credentials
 from agora._sender.peer import Link, Peer
@@ -148,6 +153,7 @@ class Sender:
         *,
         timeout: float | None = None,
         token: str | None = None,
+        idempotency_key: str | None = None,
     ) -> Any:
         """Call a task that has a schema but no function. Arguments and result are JSON data.
 
@@ -169,7 +175,7 @@ class Sender:
                 f"task_data must be a dict of arguments, not {type(task_data).__name__}.",
                 code=ErrorCode.INVALID_INPUT,
             )
-        options = Options(target, timeout, token, force_no_protocol, force_llm)
+        options = Options(target, timeout, token, force_no_protocol, force_llm, idempotency_key)
         return self._execute(_written(task_id, text), task_data, options)
 
     def conversation(
@@ -191,6 +197,51 @@ class Sender:
         digest = None if protocol is None else read_document(protocol).hash
         return Talk(link, digest, protocol, multiround=True)
 
+    def attach(
+        self, target: Target, run_id: str, *, output_type: Any = None, token: str | None = None
+    ) -> RunHandle[Any]:
+        """Take up a run that this caller started, perhaps in another process.
+
+        Its output is JSON data, or a value of `output_type`.
+        """
+        source = self._runs(Options(target, token=token))
+        return RunHandle(source, source.find(run_id), decoder(output_type))
+
+    def send_message(
+        self,
+        message: Any,
+        recipient: AgentId,
+        *,
+        target: Target,
+        output_type: Any = None,
+        timeout: float | None = None,
+        token: str | None = None,
+        idempotency_key: str | None = None,
+    ) -> RunResult[Any]:
+        """Send a message to an addressed task, and wait for its result.
+
+        Args:
+            message: A value whose type's name picks the handler.
+            output_type: Without one, the output is JSON data.
+            timeout: The deadline of its run. Without one, only the wait ends, at the sender's.
+        """
+        options = Options(target, timeout, token, idempotency_key=idempotency_key)
+        source, terms = self._runs(options), runs.terms_of(options)
+        return send(source, message, recipient, terms, output_type, self._timeout)
+
+    def publish_message(
+        self,
+        message: Any,
+        topic: TopicId,
+        *,
+        target: Target,
+        token: str | None = None,
+        idempotency_key: str | None = None,
+    ) -> list[Receipt]:
+        """Queue a message for each subscriber of a topic, without waiting for any."""
+        options = Options(target, token=token, idempotency_key=idempotency_key)
+        return publish(self._runs(options), message, topic, runs.terms_of(options))
+
     def usage(self) -> list[TaskUsage]:
         """For each task and target: its calls, its rung, and the model's calls and tokens."""
         return self._learner.meter.rows()
@@ -210,6 +261,12 @@ class Sender:
     def _execute(self, contract: Contract, arguments: Mapping[str, Any], options: Options) -> Any:
         payload = contract.encode_arguments(arguments)
         call = Call(self._link(options), contract, self._learner, options.force_llm)
+        if options.start:
+            return runs.start(
+                call, payload, runs.RemoteRuns(call.link, self._timeout), runs.terms_of(options)
+            )
+        if options.idempotency_key is not None:
+            return runs.call_once(call, payload, runs.terms_of(options))
         if options.force_no_protocol:
             self._learner.meter.called(contract.task_id, call.link.label, "language")
         carry = language.ask if options.force_no_protocol else ladder.carry
@@ -225,7 +282,13 @@ class Sender:
             raise bad_target(f"The target is a {type(target).__name__}, not a URL or a Receiver.")
         peer = self._peers.get(target) or self._add_peer(target)
         headers = self._credentials.headers(peer.transport.label, options.token)
-        return Link(peer, headers, options.timeout or self._timeout)
+        timeout = options.timeout or self._timeout
+        if (execution := current.get()) is not None:
+            timeout = min(timeout, max(execution.run.deadline - time.time(), 0))
+        return Link(peer, headers, timeout)
+
+    def _runs(self, options: Options) -> runs.RemoteRuns:
+        return runs.RemoteRuns(self._link(options), self._timeout)
 
     def _add_peer(self, target: str | Endpoint) -> Peer:
         transport: Transport = (

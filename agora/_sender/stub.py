@@ -2,19 +2,21 @@
 
 import functools
 import inspect
-from collections.abc import Callable
-from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar
+from collections.abc import Callable, Coroutine
+from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar, overload
 
 from agora import _threads
 from agora._errors import AgoraError, ErrorCode
 from agora._learning.parser import Definition
 from agora._limits import require_positive
+from agora._runs.handle import RunHandle
 from agora._schema.contract import Contract
 from agora._schema.task_schema import TaskSchema
 from agora._sender.target import Target, bad_target
 
 P = ParamSpec("P")
 R = TypeVar("R")
+T = TypeVar("T")
 
 
 class Options(NamedTuple):
@@ -25,6 +27,9 @@ class Options(NamedTuple):
     token: str | None = None
     force_no_protocol: bool = False
     force_llm: bool = False
+    idempotency_key: str | None = None
+    #: Start a run, and return its handle.
+    start: bool = False
 
 
 Execute = Callable[[Contract, dict[str, Any], Options], Any]
@@ -55,18 +60,24 @@ class RemoteTask(Generic[P, R]):
         return TaskSchema._trusted(*self._definition.contract.stated)
 
     def at(
-        self, target: Target, *, timeout: float | None = None, token: str | None = None
+        self,
+        target: Target,
+        *,
+        timeout: float | None = None,
+        token: str | None = None,
+        idempotency_key: str | None = None,
     ) -> "BoundTask[P, R]":
         """This task at one target, as a function whose arguments a type checker can check.
 
         Args:
             target: A URL, or a `Receiver` in this process.
-            timeout: Seconds for each call, in place of the sender's.
+            timeout: Seconds for each call, in place of the sender's; for a run, its deadline.
             token: A bearer token for this target alone, in place of the sender's.
+            idempotency_key: Calls with this key and the same arguments run once between them.
         """
         if timeout is not None:
             require_positive("timeout", timeout)
-        return BoundTask(self, Options(target, timeout, token))
+        return BoundTask(self, Options(target, timeout, token, idempotency_key=idempotency_key))
 
     def __call__(self, /, *args: Any, target: Target | None = None, **kwargs: Any) -> R:
         name = self._definition.task_id
@@ -116,3 +127,16 @@ class BoundTask(Generic[P, R]):
 
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
         return self.__wrapped__._call(args, kwargs, self._options)
+
+    @overload
+    def start(  # type: ignore[overload-overlap]
+        self: "BoundTask[P, Coroutine[Any, Any, T]]", /, *args: P.args, **kwargs: P.kwargs
+    ) -> Coroutine[Any, Any, "RunHandle[T]"]: ...
+    @overload
+    def start(self, /, *args: P.args, **kwargs: P.kwargs) -> "RunHandle[R]": ...
+    def start(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Start the task as a run, and return its handle once the receiver has accepted it.
+
+        For an `async def` stub, await this to get the handle, and the handle to get the result.
+        """
+        return self.__wrapped__._call(args, kwargs, self._options._replace(start=True))

@@ -3,6 +3,7 @@
 import contextlib
 import http.client
 import ssl
+from collections.abc import Generator
 from typing import Protocol
 
 from agora._errors import AgoraError, ErrorCode, OutcomeUnknownError, Refusal, printable
@@ -10,11 +11,13 @@ from agora._sender.connections import Connection, Pool
 from agora._sender.http_reply import OverLimit, read_reply
 from agora._wire.exchange import Endpoint, Headers, HttpReply, HttpRequest
 
+SILENCE_SECONDS = 45
 _BROKEN = (OSError, http.client.HTTPException, ValueError)
 
 
 class Transport(Protocol):
     label: str
+    can_lose_replies: bool
 
     def send(self, request: HttpRequest, deadline: float) -> HttpReply: ...
     def close(self) -> None: ...
@@ -22,6 +25,8 @@ class Transport(Protocol):
 
 class LocalTransport:
     """The task runs on the caller's thread, so no deadline can interrupt it."""
+
+    can_lose_replies = False
 
     def __init__(self, receiver: Endpoint) -> None:
         self._receiver = receiver
@@ -37,6 +42,8 @@ class LocalTransport:
 class HttpTransport:
     """Connecting, sending and reading are separate steps here, because whether a call may be
     retried depends on which of them failed. General HTTP clients blur that line."""
+
+    can_lose_replies = True
 
     def __init__(self, url: str, ca_file: str | None, max_reply_bytes: int) -> None:
         self.label = url
@@ -70,7 +77,7 @@ class HttpTransport:
                 return self._read(connection, keep=False)
             raise self._not_sent(error) from None
         try:
-            return self._read(connection, keep=True)
+            return self._read(connection, keep=True, may_stream="Last-Event-ID" in request.headers)
         except TimeoutError:
             raise OutcomeUnknownError(
                 f"{self.label} did not answer within the timeout. The task may have run.",
@@ -98,9 +105,9 @@ class HttpTransport:
         path = self._pool.prefix + request.path or "/"
         return f"{request.method} {path} HTTP/1.1\r\n{lines}\r\n".encode("latin-1")
 
-    def _read(self, connection: Connection, *, keep: bool) -> HttpReply:
+    def _read(self, connection: Connection, *, keep: bool, may_stream: bool = False) -> HttpReply:
         try:
-            reply, reusable = read_reply(connection.stream, self._max_reply_bytes)
+            reply, reusable = read_reply(connection.stream, self._max_reply_bytes, may_stream)
         except OverLimit:
             raise AgoraError(
                 f"The reply from {self.label} is over this sender's limit of "
@@ -109,4 +116,16 @@ class HttpTransport:
             ) from None
         if keep and reusable:
             self._pool.give_back(connection)
-        return reply
+        return (
+            reply._replace(stream=self._lively(reply.stream, connection)) if reply.stream else reply
+        )
+
+    def _lively(
+        self, chunks: Generator[bytes, None, None], connection: Connection
+    ) -> Generator[bytes, None, None]:
+        """A stream that breaks, or falls silent, just ends: its reader opens another."""
+        with contextlib.closing(connection.stream), contextlib.suppress(*_BROKEN, OverLimit):
+            connection.allow(SILENCE_SECONDS)
+            for chunk in chunks:
+                yield chunk
+                connection.allow(SILENCE_SECONDS)

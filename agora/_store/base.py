@@ -5,50 +5,120 @@ import secrets
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import Any, Protocol
 
+from agora import _json
 from agora._errors import AgoraError, ErrorCode
 
 FORMAT_VERSION = 1
+#: The topic that stands for any, from a store that cannot say what changed.
+ANYTHING = "*"
+
+_PRUNE_EVERY_SECONDS = 60
+_LIVE = "kind = ? AND (expires IS NULL OR expires > ?)"
+
+
+class StoreError(AgoraError):
+    """Its message may name a file, so it is for the owner and not for callers."""
+
+    _default_code = ErrorCode.STORE_ERROR
 
 
 def store_error(message: str) -> AgoraError:
-    return AgoraError(message, code=ErrorCode.STORE_ERROR)
+    return StoreError(message)
+
+
+class Feed(Protocol):
+    def wait(self, seconds: float) -> Iterable[str]:
+        """The topics that other processes have announced since the last call."""
+
+    def close(self) -> None: ...
 
 
 class Store(ABC):
-    """JSON records by kind and key. A record may have an owner, and a time when it expires.
+    """A SQL database with the tables of `tables.py`, which threads and processes may share.
 
-    Threads and processes may share a store. Reading never creates one.
+    Its own methods keep JSON records by kind and key. A record may have an owner, and a time when
+    it expires. Reading never creates a store.
     """
 
-    @abstractmethod
-    def get(self, kind: str, key: str) -> Any:
-        """The record, or None."""
+    #: Ends a SELECT whose rows the transaction will change.
+    for_update = ""
+    _pruned_at = 0.0
 
     @abstractmethod
-    def put(
-        self, kind: str, key: str, value: Any, *, owner: str = "", expires: float | None = None
-    ) -> None: ...
+    def sql(self, statement: str, *values: Any) -> list[Any]:
+        """Run one statement, with `?` for each value, and return its rows."""
 
     @abstractmethod
-    def delete(self, kind: str, key: str) -> None: ...
+    def exists(self) -> bool: ...
 
     @abstractmethod
-    def values(self, kind: str, owner: str | None = None) -> dict[str, Any]:
-        """The records of a kind, or one owner's, in order of key."""
+    def transaction(self, name: str = "") -> AbstractContextManager[None]:
+        """All or nothing; and with a name, one at a time among transactions of that name."""
 
     @abstractmethod
-    def count(self, kind: str, owner: str | None = None) -> int: ...
+    def after_commit(self, action: Callable[[], None]) -> None:
+        """Do this once the transaction in progress is safe, and not if it fails."""
 
     @abstractmethod
-    def transaction(self, name: str) -> AbstractContextManager[None]:
-        """All or nothing, and one at a time among transactions of that name."""
+    def announce(self, topic: str) -> None:
+        """Tell other processes' feeds, when the transaction in progress commits."""
+
+    @abstractmethod
+    def feed(self) -> Feed: ...
+
+    @abstractmethod
+    def damaged(self, why: str) -> AgoraError: ...
 
     @abstractmethod
     def close(self) -> None: ...
+
+    def read(self, query: str, *values: Any) -> list[Any]:
+        return self.sql(query, *values) if self.exists() else []
+
+    def parse(self, text: str) -> Any:
+        try:
+            return _json.loads(text)
+        except _json.BadValue as error:
+            raise self.damaged(f"a record is {error}") from None
+
+    def get(self, kind: str, key: str) -> Any:
+        """The record, or None."""
+        query = f"SELECT value FROM records WHERE {_LIVE} AND key = ?"
+        rows = self.read(query, kind, time.time(), key)
+        return self.parse(rows[0][0]) if rows else None
+
+    def put(
+        self, kind: str, key: str, value: Any, *, owner: str = "", expires: float | None = None
+    ) -> None:
+        text = _json.text_of(value)
+        if (now := time.time()) > self._pruned_at + _PRUNE_EVERY_SECONDS:
+            self._pruned_at = now
+            self.sql("DELETE FROM records WHERE expires <= ?", now)
+        self.sql(
+            "INSERT INTO records VALUES (?, ?, ?, ?, ?) ON CONFLICT (kind, key) DO UPDATE "
+            "SET owner = excluded.owner, expires = excluded.expires, value = excluded.value",
+            *(kind, key, owner, expires, text),
+        )
+
+    def delete(self, kind: str, key: str) -> None:
+        self.read("DELETE FROM records WHERE kind = ? AND key = ?", kind, key)
+
+    def values(self, kind: str, owner: str | None = None) -> dict[str, Any]:
+        """The records of a kind, or one owner's, in order of key."""
+        rows = sorted(self._owned("key, value", kind, owner))
+        return {key: self.parse(value) for key, value in rows}
+
+    def count(self, kind: str, owner: str | None = None) -> int:
+        return sum(count for (count,) in self._owned("count(*)", kind, owner))
+
+    def _owned(self, columns: str, kind: str, owner: str | None) -> list[Any]:
+        only, values = ("", ()) if owner is None else ("AND owner = ?", (owner,))
+        query = f"SELECT {columns} FROM records WHERE {_LIVE} {only}"
+        return self.read(query, kind, time.time(), *values)
 
     @contextlib.contextmanager
     def lease(self, name: str, seconds: float) -> Iterator[bool]:

@@ -5,25 +5,19 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from agora import _json
 from agora._errors import AgoraError
-from agora._store.base import FORMAT_VERSION, Store, store_error
+from agora._store.base import ANYTHING, FORMAT_VERSION, Feed, Store, store_error
+from agora._store.tables import definitions
 
 BUSY_SECONDS = 30
 _APPLICATION_ID = 0x41474F52  # "AGOR"
 _CHECKED_UP_TO_BYTES = 64 * 1024 * 1024
-_PRUNE_EVERY_SECONDS = 60
-_LIVE = "kind = ? AND (expires IS NULL OR expires > ?)"
 _SCHEMA = (
-    """CREATE TABLE records (
-        kind TEXT NOT NULL, key TEXT NOT NULL, owner TEXT NOT NULL, expires REAL,
-        value TEXT NOT NULL, PRIMARY KEY (kind, key))""",
-    "CREATE INDEX records_by_owner ON records (kind, owner, expires)",
-    "CREATE INDEX records_by_expiry ON records (expires) WHERE expires IS NOT NULL",
+    *definitions(serial="INTEGER", clustered="WITHOUT ROWID"),
     f"PRAGMA application_id = {_APPLICATION_ID}",
     f"PRAGMA user_version = {FORMAT_VERSION}",
 )
@@ -33,95 +27,88 @@ _inherited: list[sqlite3.Connection] = []
 
 
 class SqliteStore(Store):
+    """One connection, which a transaction holds for its thread alone."""
+
+    _actions: list[Callable[[], None]]
+
     def __init__(self, path: str) -> None:
-        self._path = path
-        self._lock = threading.RLock()
+        self.path = path
         self._connection: sqlite3.Connection | None = None
-        self._pid = os.getpid()
-        self._pruned_at = 0.0
+        self._enter_process()
 
-    def get(self, kind: str, key: str) -> Any:
-        rows = self._read(f"SELECT value FROM records WHERE {_LIVE} AND key = ?", kind, key)
-        return self._parse(rows[0][0]) if rows else None
-
-    def values(self, kind: str, owner: str | None = None) -> dict[str, Any]:
-        rows = self._owned("key, value", kind, owner, "ORDER BY key")
-        return {key: self._parse(value) for key, value in rows}
-
-    def count(self, kind: str, owner: str | None = None) -> int:
-        return sum(count for (count,) in self._owned("count(*)", kind, owner))
-
-    def put(
-        self, kind: str, key: str, value: Any, *, owner: str = "", expires: float | None = None
-    ) -> None:
-        row = kind, key, owner, expires, _json.text_of(value)
-        with self._using() as db:
-            if (now := time.time()) > self._pruned_at + _PRUNE_EVERY_SECONDS:
-                self._pruned_at = now
-                db.execute("DELETE FROM records WHERE expires <= ?", (now,))
-            db.execute("INSERT OR REPLACE INTO records VALUES (?, ?, ?, ?, ?)", row)
-
-    def delete(self, kind: str, key: str) -> None:
-        if self._exists():
-            with self._using() as db:
-                db.execute("DELETE FROM records WHERE kind = ? AND key = ?", (kind, key))
-
-    @contextlib.contextmanager
-    def transaction(self, name: str) -> Iterator[None]:
-        with self._using() as db:
-            if db.in_transaction:
-                yield
-                return
-            db.execute("BEGIN IMMEDIATE")
-            with db:
-                yield
-
-    def close(self) -> None:
-        with self._lock:
-            if self._connection is not None and self._path != ":memory:":
-                self._connection.close()
-                self._connection = None
-
-    def _exists(self) -> bool:
-        return self._connection is not None or os.path.exists(self._path)
-
-    def _owned(self, columns: str, kind: str, owner: str | None, order: str = "") -> list[Any]:
-        only, values = ("", ()) if owner is None else ("AND owner = ?", (owner,))
-        return self._read(
-            f"SELECT {columns} FROM records WHERE {_LIVE} {only} {order}", kind, *values
-        )
-
-    def _read(self, query: str, kind: str, *values: str) -> list[Any]:
-        if not self._exists():
-            return []
-        with self._using() as db:
-            return db.execute(query, (kind, time.time(), *values)).fetchall()
-
-    def _parse(self, text: str) -> Any:
-        try:
-            return _json.loads(text)
-        except _json.BadValue as error:
-            raise self._damaged(f"a record is {error}") from None
-
-    @contextlib.contextmanager
-    def _using(self) -> Iterator[sqlite3.Connection]:
+    def sql(self, statement: str, *values: Any) -> list[Any]:
         if self._pid != os.getpid():
-            self._pid, self._lock = os.getpid(), threading.RLock()
-            if self._connection is not None and self._path != ":memory:":
-                _inherited.append(self._connection)
-                self._connection = None
+            self._enter_process()
         with self._lock:
             try:
                 self._connection = self._connection or self._open()
-                yield self._connection
+                return self._connection.execute(statement, values).fetchall()
             except (sqlite3.OperationalError, OSError) as error:
-                raise store_error(f"The store {self._path} cannot be used: {error}.") from None
+                raise store_error(f"The store {self.path} cannot be used: {error}.") from None
             except sqlite3.DatabaseError as error:
-                raise self._damaged(str(error)) from None
+                raise self.damaged(str(error)) from None
+
+    def exists(self) -> bool:
+        return self._connection is not None or os.path.exists(self.path)
+
+    def transaction(self, name: str = "") -> "SqliteStore":
+        return self
+
+    def __enter__(self) -> None:
+        if self._pid != os.getpid():
+            self._enter_process()
+        self._lock.acquire()
+        try:
+            if not self._depth:
+                self.sql("BEGIN IMMEDIATE")
+        except BaseException:
+            self._lock.release()
+            raise
+        self._depth += 1
+
+    def __exit__(self, kind: object, *_: object) -> None:
+        self._depth -= 1
+        if self._depth:
+            self._lock.release()
+            return
+        actions, self._actions = self._actions, []
+        try:
+            if kind is not None:
+                return
+            self.sql("COMMIT")
+        finally:
+            if self._connection is not None and self._connection.in_transaction:
+                with contextlib.suppress(sqlite3.Error):
+                    self._connection.rollback()
+            self._lock.release()
+        for action in actions:
+            action()
+
+    def after_commit(self, action: Callable[[], None]) -> None:
+        self._actions.append(action)
+
+    def announce(self, topic: str) -> None:
+        """Any commit does that."""
+
+    def feed(self) -> Feed:
+        return _Polling(self)
+
+    def close(self) -> None:
+        with self._lock:
+            if self._connection is not None and self.path != ":memory:":
+                self._connection.close()
+                self._connection = None
+
+    def _enter_process(self) -> None:
+        self._pid, self._lock, self._depth = os.getpid(), threading.RLock(), 0
+        self._actions = []
+        if self._connection is not None and self.path != ":memory:":
+            _inherited.append(self._connection)
+            self._connection = None
 
     def _open(self) -> sqlite3.Connection:
-        if self._path != ":memory:":
-            path = Path(self._path)
+        if self.path != ":memory:":
+            path = Path(self.path)
             path.parent.mkdir(parents=True, exist_ok=True)
             with contextlib.suppress(FileExistsError):
                 path.touch(mode=0o600, exist_ok=False)  # it holds conversations
@@ -132,10 +119,8 @@ class SqliteStore(Store):
                 if path.stat().st_size <= _CHECKED_UP_TO_BYTES:
                     (verdict,) = reader.execute("PRAGMA quick_check(1)").fetchone()
                     if verdict != "ok":
-                        raise self._damaged(" ".join(verdict.split()))
-        db = sqlite3.connect(
-            self._path, BUSY_SECONDS, isolation_level=None, check_same_thread=False
-        )
+                        raise self.damaged(" ".join(verdict.split()))
+        db = sqlite3.connect(self.path, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
         _use_wal(db)
         db.execute("PRAGMA synchronous = NORMAL")
         if self._is_empty(db):
@@ -154,19 +139,37 @@ class SqliteStore(Store):
         if (application, version, tables) == (0, 0, 0):
             return True
         if application != _APPLICATION_ID:
-            raise store_error(f"{self._path} is another program's database, not an Agora store.")
+            raise store_error(f"{self.path} is another program's database, not an Agora store.")
         if version > FORMAT_VERSION:
             raise store_error(
-                f"The store {self._path} has format {version}, and this version of Agora reads "
+                f"The store {self.path} has format {version}, and this version of Agora reads "
                 f"up to {FORMAT_VERSION}. Upgrade Agora. The file was not changed."
             )
         return False
 
-    def _damaged(self, why: str) -> AgoraError:
+    def damaged(self, why: str) -> AgoraError:
         return store_error(
-            f"The store {self._path} is damaged, or is not a store ({why}). It was not changed: "
+            f"The store {self.path} is damaged, or is not a store ({why}). It was not changed: "
             "restore it from a backup, or move it aside to start afresh."
         )
+
+
+class _Polling:
+    """SQLite changes `data_version` when any other connection commits."""
+
+    def __init__(self, store: SqliteStore) -> None:
+        self._store = store
+        self._version: list[Any] = []
+
+    def wait(self, seconds: float) -> Iterable[str]:
+        time.sleep(seconds)
+        if self._store.path == ":memory:":
+            return ()
+        before, self._version = self._version, self._store.read("PRAGMA data_version")
+        return () if before == self._version else (ANYTHING,)
+
+    def close(self) -> None:
+        pass
 
 
 def _use_wal(db: sqlite3.Connection) -> None:

@@ -11,6 +11,7 @@ from agora._wire.hashes import hash_of
 from agora._wire.metadata import read_yaml, write_value
 
 MAX_DOCUMENT_BYTES = MIB
+RUNS = "runs"
 
 _OPENING = re.compile(r"\ufeff?\s*---[ \t]*(#[^\r\n]*)?\r?\n")
 _SEPARATOR = re.compile(r"^---[ \t]*\r?$", re.MULTILINE)
@@ -43,6 +44,12 @@ class Document:
     @property
     def multiround(self) -> bool:
         return str(self.metadata.get("multiround")).lower() in ("true", "yes", "on")
+
+    @property
+    def has_runs(self) -> bool:
+        """In the document, so the hash itself proves that a receiver heeds idempotency keys."""
+        extensions = self.metadata.get("extensions")
+        return isinstance(extensions, list) and RUNS in extensions
 
     @property
     def task(self) -> Offer | None:
@@ -80,6 +87,7 @@ def write_document(name: str, description: str, prose: str, task: Offer | None =
         "multiround: false",
     ]
     if task is not None:
+        lines.append(f"extensions: {write_value([RUNS])}")
         lines += ["task:", *(_task_line(key, value) for key, value in task._asdict().items())]
     return "\n".join([*lines, "---", prose])
 

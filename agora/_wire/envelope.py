@@ -51,7 +51,7 @@ def unsupported(why: str | None = None) -> Refusal:
     return Refusal(UNSUPPORTED, code=ErrorCode.UNSUPPORTED_PROTOCOL, status=200, details=why)
 
 
-def read_request(raw: bytes) -> Request:
+def read_object(raw: bytes) -> dict[str, Any]:
     try:
         data = _json.loads(raw)
     except TooComplex as error:
@@ -60,6 +60,11 @@ def read_request(raw: bytes) -> Request:
         raise malformed(f"The request is {error}.") from None
     if not isinstance(data, dict):
         raise malformed("The request must be a JSON object.")
+    return data
+
+
+def read_request(raw: bytes) -> Request:
+    data = read_object(raw)
     body, digest = data.get("body"), data.get("protocolHash")
     sources, multiround = data.get("protocolSources"), data.get("multiround")
     if not isinstance(body, str | dict):

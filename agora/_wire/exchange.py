@@ -1,15 +1,23 @@
 """One HTTP request and its reply, apart from any client or server."""
 
-from collections.abc import Iterator, Mapping
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Generator, Iterator, Mapping
+from contextlib import AbstractContextManager
+from typing import Any, NamedTuple, Protocol
 
 
 class HttpRequest(NamedTuple):
     method: str
-    #: Relative to the base URL: "", "/wellknown", "/conversations/ID".
+    #: Relative to the base URL: "", "/wellknown", "/runs/ID?wait=5".
     path: str
     headers: Mapping[str, str]
     body: bytes = b""
+    #: From a server that has few threads to lend to requests that only wait.
+    streams: "Streams | None" = None
+
+
+class Streams(Protocol):
+    def hold(self) -> AbstractContextManager[Callable[[], bool]]:
+        """Gives a function that says whether the request may go on waiting."""
 
 
 class HttpReply(NamedTuple):
@@ -17,6 +25,8 @@ class HttpReply(NamedTuple):
     body: bytes
     #: Names are in lower case.
     headers: Mapping[str, str] = {}
+    #: In place of `body`, for a reply that comes over time.
+    stream: Generator[bytes, None, None] | None = None
 
 
 class Headers(Mapping[str, str]):
@@ -27,6 +37,9 @@ class Headers(Mapping[str, str]):
 
     def __getitem__(self, name: str) -> str:
         return self._values[name.lower()]
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self._values.get(name.lower(), default)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._values)

@@ -1,5 +1,6 @@
 """A call is repeated only when nothing ran."""
 
+import itertools
 import threading
 
 import pytest
@@ -139,3 +140,11 @@ agora.ReceiverServer(agora.Receiver(tools=[ping])).run(port=0)
 def test_a_receiver_that_dies_mid_call_leaves_the_outcome_unknown(sender, spawn):
     with fails("outcome_unknown", kind=agora.OutcomeUnknownError):
         sender.task(ping)(target=spawn("-c", DIES).url())
+
+
+def test_mixed_refusals_never_add_up_to_more_than_ten_requests(sender, fake_peer):
+    replies = itertools.cycle([(429, {}), (429, {}), (429, {}), UNSUPPORTED])
+    peer = fake_peer(lambda request: next(replies), PING)
+    with fails("unsupported_protocol"):
+        sender.execute_task("ping", agora.TaskSchema("", {}, {}), {}, peer.url)
+    assert len(peer.posts) == 8

@@ -1,0 +1,114 @@
+"""A run in a terminal: events and questions on standard error, the result on standard output."""
+
+import sys
+from typing import Any
+
+import click
+
+from agora import _json
+from agora._cli.common import for_terminal, print_result
+from agora._errors import AgoraError, ErrorCode, printable
+from agora._runs.handle import RunHandle
+from agora._runs.states import FINAL
+from agora._runs.values import Event, RunResult
+
+_BAR_WIDTH = 30
+_QUIET = ("queued", "started", "usage", *FINAL)
+
+
+class Display:
+    def __init__(self, run: RunHandle[Any], url: str) -> None:
+        self._run, self._url = run, url
+        #: What is on a line that has not been ended: a bar, or streamed text.
+        self._open = ""
+        self._tenth = -1
+        #: The text streamed since any other event.
+        self.streamed = ""
+
+    def follow(self, after: int = 0) -> RunResult[Any]:
+        try:
+            for event in self._run.events(after):
+                self._show(event)
+        finally:
+            self._end_line()
+        return self._run.result()
+
+    def _show(self, event: Event) -> None:
+        data = event.data
+        if event.kind == "progress" and _is_amount(data.get("done")):
+            self._progress(data["done"], data.get("total"))
+        elif event.kind == "text_delta" and "run" not in data:
+            self._stream(str(data.get("text", "")))
+        elif event.kind == "approval_requested":
+            self._ask(data)
+        elif event.kind not in (*_QUIET, "text_delta"):
+            self.streamed = ""
+            fields = " ".join(f"{name}={_json.text_of(value)}" for name, value in data.items())
+            self._line(printable(f"{event.kind} {fields}".strip(), 200))
+
+    def _progress(self, done: float, total: Any) -> None:
+        share = min(done / total, 1) if _is_amount(total) and total else None
+        text = f"{done:g}"
+        if share is not None:
+            text = f"[{'#' * int(share * _BAR_WIDTH):-<{_BAR_WIDTH}}] {done:g}/{total:g}"
+        if sys.stderr.isatty():
+            self._continue("bar")
+            click.echo(f"\r{text}\x1b[K", nl=False, err=True)
+        elif share is None or int(share * 10) != self._tenth:  # a log gets ten lines, not a million
+            self._tenth = int((share or 0) * 10)
+            self._line(text)
+
+    def _stream(self, text: str) -> None:
+        self._continue("text")
+        self.streamed += text
+        click.echo(for_terminal(text), nl=False, err=True)
+
+    def _ask(self, request: dict[str, Any]) -> None:
+        run = self._run
+        if all(other["id"] != request["id"] for other in run._read(0).get("requests", ())):
+            return None
+        self._end_line()
+        options = {printable(option): option for option in request["options"]}
+        while True:
+            click.echo(
+                f"{printable(request['prompt'], 4000)} [{'/'.join(options)}] ", nl=False, err=True
+            )
+            if not (typed := sys.stdin.readline()):
+                return self._line(f"\nWaiting for: agora runs answer {self._url} {run.id} OPTION")
+            if typed.strip() in options:
+                break
+        try:
+            run.controller().answer(request["id"], options[typed.strip()])
+        except AgoraError as error:
+            if error.code != ErrorCode.CONFLICT:
+                raise
+            self._line("That question is no longer open.")
+
+    def _continue(self, what: str) -> None:
+        if self._open != what:
+            self._end_line()
+        self._open = what
+
+    def _line(self, text: str) -> None:
+        self._end_line()
+        click.echo(text, err=True)
+
+    def _end_line(self) -> None:
+        if self._open:
+            click.echo(err=True)
+        self._open = ""
+
+
+def _is_amount(value: Any) -> bool:
+    return isinstance(value, int | float) and 0 <= value < 1e18
+
+
+def follow_to_end(run: RunHandle[Any], url: str, as_json: bool, after: int = 0) -> None:
+    try:
+        result = Display(run, url).follow(after)
+    except KeyboardInterrupt:
+        click.echo(f"\nThe run goes on. To end it: agora runs cancel {url} {run.id}", err=True)
+        sys.exit(130)
+    if result.error is not None:
+        raise result.error
+    print_result(result.output, as_json)

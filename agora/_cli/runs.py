@@ -1,0 +1,102 @@
+"""`agora runs`."""
+
+import time
+from typing import Any, get_args
+
+import click
+
+from agora._cli.common import connects, print_json
+from agora._cli.following import follow_to_end
+from agora._errors import AgoraError, ErrorCode, printable
+from agora._runs.handle import RunHandle
+from agora._runs.states import Status
+from agora._sender.peer import Link
+from agora._sender.runs import RemoteRuns
+
+run_argument = click.argument("run_id", metavar="RUN")
+
+
+def runs_at(link: Link) -> RemoteRuns:
+    return RemoteRuns(link, link.seconds_left)
+
+
+def _attach(link: Link, run_id: str) -> RunHandle[Any]:
+    source = runs_at(link)
+    return RunHandle(source, source.find(run_id))
+
+
+def _sent(as_json: bool) -> None:
+    if as_json:
+        print_json({"accepted": True})
+
+
+@click.group()
+def runs() -> None:
+    """List, follow and control the runs that you have on a receiver."""
+
+
+@runs.command("list")
+@connects
+@click.option("--status", type=click.Choice(get_args(Status)))
+@click.option("--limit", type=click.IntRange(1, 1000), default=20, show_default=True)
+def list_runs(link: Link, status: str | None, limit: int, as_json: bool) -> None:
+    """List your runs at URL, newest first, with the questions that they wait on."""
+    views = runs_at(link).latest(status=status, limit=limit)
+    if as_json:
+        return print_json({"runs": views})
+    for view in views:
+        created = view.get("created")
+        known = isinstance(created, int | float) and 0 < created < 1e10
+        when = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(created)) if known else ""
+        click.echo(f"{view['id']}  {when}  {view['status']:10}  {printable(view.get('task'))}")
+        for request in view.get("requests", ()):
+            asked = f"{request['id']}: {request['prompt']} [{', '.join(request['options'])}]"
+            click.echo(f"    asks {printable(asked)}")
+    return None if views else click.echo("No runs.")
+
+
+@runs.command()
+@connects
+@run_argument
+@click.option("--after", type=click.IntRange(0), default=0, help="Skip events up to this number.")
+def follow(link: Link, run_id: str, after: int, as_json: bool) -> None:
+    """Show RUN's events until it ends, ask you its questions, and print its result."""
+    follow_to_end(_attach(link, run_id), link.label, as_json, after)
+
+
+@runs.command()
+@connects
+@run_argument
+def cancel(link: Link, run_id: str, as_json: bool) -> None:
+    """Ask RUN, and its children, to end."""
+    _attach(link, run_id).controller().cancel()
+    _sent(as_json)
+
+
+@runs.command()
+@connects
+@run_argument
+@click.argument("text")
+def steer(link: Link, run_id: str, text: str, as_json: bool) -> None:
+    """Pass TEXT to RUN's handler."""
+    _attach(link, run_id).controller().steer(text)
+    _sent(as_json)
+
+
+@runs.command()
+@connects
+@run_argument
+@click.argument("option")
+@click.option("--request", "request_id", help="Which question, if more than one is open.")
+def answer(link: Link, run_id: str, option: str, request_id: str | None, as_json: bool) -> None:
+    """Answer RUN's open question with OPTION."""
+    run = _attach(link, run_id)
+    ids = [request_id] if request_id else [r["id"] for r in run._view.get("requests", ())]
+    if len(ids) != 1:
+        which = f"Choose one with --request: {printable(', '.join(ids))}." if ids else ""
+        raise AgoraError(
+            f"The run has {len(ids) or 'no'} open questions. {which}".strip(),
+            code=ErrorCode.CONFLICT,
+        )
+    run.controller().answer(ids[0], option)
+    _sent(as_json)

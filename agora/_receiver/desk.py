@@ -1,0 +1,139 @@
+"""A receiver's side of its runtime: what to run, and with which handler."""
+
+import os
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+from agora import _json
+from agora._errors import AgoraError, ErrorCode, TaskError, setting_error
+from agora._learning.learner import Learner
+from agora._limits import Limits
+from agora._receiver.context import Context
+from agora._receiver.directory import Directory
+from agora._receiver.handler import TaskHandler, log
+from agora._receiver.post import PostOffice
+from agora._receiver.registry import Registry
+from agora._runs.admission import Order
+from agora._runs.embedded import EmbeddedEngine
+from agora._runs.engine import Engine, Host
+from agora._runs.execution import Execution
+from agora._runs.record import Run
+from agora._runs.runtime import Runtime, stopping
+from agora._runs.table import Table
+from agora._runs.values import AgentId
+from agora._wire.runs import Terms
+
+#: How long a call with an idempotency key is held when its sender states no timeout.
+CALL_SECONDS = 300
+
+
+class Desk:
+    def __init__(
+        self, name: str, registry: Registry, learner: Learner, limits: Limits, slots: int
+    ) -> None:
+        if isinstance(slots, bool) or not isinstance(slots, int) or slots < 1:
+            raise setting_error(f"max_concurrent_runs must be 1 or more, not {slots!r}.")
+        self._name, self._registry, self._learner = name, registry, learner
+        self._limits, self._slots = limits, slots
+        self.post = PostOffice(Directory(name, limits), self.runtime)
+        self.closing = False
+        self._lock = threading.Lock()
+        # By process, since a forked child has none of its parent's threads.
+        self._runtimes: dict[int, Runtime] = {}
+        self._resumed_in = 0
+
+    def runtime(self) -> Runtime:
+        if (runtime := self._runtimes.get(os.getpid())) is not None:
+            return runtime
+        with self._lock:
+            if os.getpid() not in self._runtimes:
+                if self.closing:
+                    raise stopping()
+                self._runtimes[os.getpid()] = Runtime(
+                    self._learner.store, self._name, self, self._limits, self._slots, self._engine
+                )
+            return self._runtimes[os.getpid()]
+
+    def _engine(self, host: Host) -> Engine:
+        return EmbeddedEngine(host, self._learner.place)
+
+    def resume(self) -> None:
+        """Take up the runs that an earlier process left. With none, this starts nothing."""
+        if self._resumed_in != os.getpid():
+            self._resumed_in = os.getpid()
+            if os.path.exists(self._learner.place):
+                threading.Thread(target=self._resume, name="agora-resume", daemon=True).start()
+
+    def _resume(self) -> None:
+        try:
+            if self._has_work():
+                self.runtime()
+        except AgoraError as error:
+            log.error("Unfinished runs cannot be resumed: %s", error)
+
+    def _has_work(self) -> bool:
+        return bool(self._runtimes or Table(self._learner.store, self._name).open("id", "LIMIT 1"))
+
+    def wait_for_idle(self, until: Callable[[], float]) -> bool:
+        return not self._has_work() or self.runtime().wait_for_idle(until)
+
+    def shutdown(self, until: Callable[[], float]) -> None:
+        with self._lock:
+            self.closing = True
+        if (runtime := self._runtimes.get(os.getpid())) is not None:
+            runtime.shutdown(until)
+
+    def start(
+        self,
+        task: TaskHandler,
+        data: Any,
+        caller: str | None,
+        terms: Terms,
+        patience: float | None = None,
+    ) -> Run:
+        task.check(data)
+        order = Order(task.contract.task_id, data, caller, terms, task.durable, patience=patience)
+        return self.runtime().submit(order)
+
+    def call(self, task: TaskHandler, terms: Terms, data: Any, context: Context) -> bytes:
+        """A plain call that must be remembered is a run that its caller waits for."""
+        left = None if context.deadline is None else context.deadline - time.time()
+        run = self.start(task, data, context.caller, terms, left)
+        try:
+            seconds = CALL_SECONDS if left is None else left
+            run = self.runtime().reader.wait(run.id, run.caller, seconds)
+        except AgoraError as error:
+            log.error("The run %s cannot be read: %s", run.id, error)
+        if run.output is not None:
+            return run.output.encode()
+        if run.error is not None:
+            fields = _json.loads(run.error)
+            raise TaskError(fields["message"], code=fields["code"], details=fields["details"])
+        raise TaskError(
+            "The task has not ended yet. Call again with the same key to get its result.",
+            code=ErrorCode.TIMED_OUT,
+            details={"run_id": run.id},
+        )
+
+    def can_run(self, run: Run) -> bool:
+        details = _json.loads(run.details)
+        if "recipient" not in details:
+            return run.task in self._registry.ids
+        try:
+            return bool(
+                self.post.directory.method(AgentId(**details["recipient"]), details["type"])
+            )
+        except TaskError:
+            return False
+
+    def run(self, execution: Execution, data: Any) -> bytes:
+        context, task_id = Context._in(execution, self.post), execution.run.task
+        if "recipient" in execution.details:
+            return self.post.directory.deliver(execution, data, context)
+        if task := self._registry.task(task_id) or self._registry.tasks().get(task_id):
+            return task.invoke(data, context)
+        raise TaskError(
+            f"The receiver no longer has the task {task_id}.", code=ErrorCode.NO_MATCHING_TASK
+        )

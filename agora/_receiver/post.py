@@ -1,0 +1,73 @@
+"""Messages and topics: from an address to a run."""
+
+import hashlib
+from collections.abc import Callable
+from typing import Any
+
+from agora import _json
+from agora._errors import ErrorCode, Refusal, TaskError
+from agora._receiver.directory import Directory
+from agora._runs.admission import Order
+from agora._runs.local import LocalSource
+from agora._runs.record import Run, View
+from agora._runs.runtime import Runtime
+from agora._runs.values import AgentId, TopicId, check_name
+from agora._wire.runs import Terms, error_fields
+
+
+class PostOffice:
+    def __init__(self, directory: Directory, runtime: Callable[[], Runtime]) -> None:
+        self.directory, self.runtime = directory, runtime
+        self._subscriptions: list[tuple[str, str, bool]] = []
+
+    def subscribe(self, topic_type: str, agent_type: str, prefix: bool) -> None:
+        check_name("A topic's type", topic_type)
+        self._subscriptions.append((topic_type, check_name("An agent's type", agent_type), prefix))
+
+    def on_behalf_of(self, caller: str | None) -> "_LocalPost":
+        return _LocalPost(self, caller)
+
+    def send(self, to: AgentId, kind: str, message: Any, caller: str | None, terms: Terms) -> Run:
+        order = Order(to.type, message, caller, terms, address=_json.text_of([to.type, to.key]))
+        order.details = {"recipient": vars(to), "type": kind}
+        try:
+            order.durable = self.directory.method(to, kind).durable
+        except TaskError as fault:
+            order.fault = fault
+        return self.runtime().submit(order)
+
+    def publish(
+        self, topic: TopicId, kind: str, message: Any, caller: str | None, terms: Terms
+    ) -> list[dict[str, Any]]:
+        subscribers = dict.fromkeys(
+            agent_type
+            for wanted, agent_type, prefix in self._subscriptions
+            if (topic.type.startswith(wanted) if prefix else topic.type == wanted)
+        )
+        receipts: list[dict[str, Any]] = []
+        for to in (AgentId(agent_type, topic.key) for agent_type in subscribers):
+            key = terms.key and hashlib.sha256(_json.dumps([terms.key, to.type])).hexdigest()
+            receipt: dict[str, Any] = {"recipient": vars(to)}
+            try:
+                run = self.send(to, kind, message, caller, terms._replace(key=key, ancestors=()))
+                receipt["run"] = run.id
+                if run.error and not run.attempt:
+                    receipt["error"] = _json.loads(run.error)
+            except Refusal as refusal:
+                if not receipts and refusal.code != ErrorCode.OVERLOADED:
+                    raise
+                receipt["error"] = error_fields(refusal)
+            receipts.append(receipt)
+        return receipts
+
+
+class _LocalPost(LocalSource):
+    def __init__(self, office: PostOffice, caller: str | None) -> None:
+        super().__init__(office.runtime(), caller)
+        self._office = office
+
+    def send(self, to: AgentId, kind: str, body: bytes, terms: Terms, wait: float) -> View:
+        return self._office.send(to, kind, _json.loads(body), self._caller, terms).view()
+
+    def publish(self, to: TopicId, kind: str, body: bytes, terms: Terms) -> list[Any]:
+        return self._office.publish(to, kind, _json.loads(body), self._caller, terms)

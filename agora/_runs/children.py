@@ -1,0 +1,201 @@
+"""Runs that a run starts, here or elsewhere: they share its deadline, its cancel and its user."""
+
+import contextlib
+import hashlib
+import math
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from agora._errors import AgoraError, ErrorCode
+from agora._runs.execution import Execution, current
+from agora._runs.handle import RunHandle, Source, follow, patiently
+from agora._runs.ledger import Change
+from agora._runs.record import View
+from agora._runs.states import FINAL
+from agora._runs.values import Event
+from agora._threads import threads
+from agora._wire.runs import MAX_ANCESTORS, Terms
+
+T = TypeVar("T")
+
+#: Starts a run on those terms, and waits about that many seconds for its end.
+Begin = Callable[[Terms, float], View]
+
+
+def launch(
+    source: Source,
+    label: str,
+    begin: Begin,
+    terms: Terms,
+    decode: Callable[[Any], T],
+    *,
+    wait: float = 0,
+) -> RunHandle[T]:
+    """Start a run: as a child, if a run's handler is the one calling.
+
+    Args:
+        label: What is being started, by which a resumed parent finds it again.
+        wait: Above zero if the caller will not go on before the run has ended.
+    """
+    if (parent := current.get()) is None:
+        return RunHandle(source, begin(terms, wait), decode)
+    parent.check()
+    name = parent.journal.name(f"child {label}")
+    if (view := parent.journal.recall(name)) is None:
+        view = begin(_inherited(parent, name, terms, awaited=wait > 0), 0)
+        parent.journal.keep(name, view)
+    return Child(parent, name, source, view, decode)
+
+
+def once(label: str, work: Callable[[Terms], Any], terms: Terms) -> Any:
+    """Start runs that nobody waits for. A resumed run gets the same JSON back, and starts none."""
+    if (run := current.get()) is None:
+        return work(terms)
+    run.check()
+    name = run.journal.name(label)
+    if (entry := run.journal.recall(name)) is None:
+        depth = run.details.get("depth", 0) + 1
+        entry = {"result": work(terms._replace(key=terms.key or _key(run, name), depth=depth))}
+        run.journal.keep(name, entry)
+    return entry["result"]
+
+
+def _key(parent: Execution, name: str) -> str | None:
+    """Covers a crash between starting a run and noting that it was started."""
+    return (
+        hashlib.sha256((parent.run_id + name).encode()).hexdigest() if parent.run.durable else None
+    )
+
+
+def _inherited(parent: Execution, name: str, terms: Terms, *, awaited: bool) -> Terms:
+    left = max(parent.run.deadline - time.time(), 0.001)
+    above = [*parent.details.get("ancestors", ()), parent.run_id] if awaited else []
+    return terms._replace(
+        key=terms.key or _key(parent, name),
+        timeout=min(terms.timeout or math.inf, left),
+        parent=parent.run_id,
+        ancestors=above[-MAX_ANCESTORS:],
+        depth=parent.details.get("depth", 0) + 1,
+    )
+
+
+class Child(RunHandle[T]):
+    """While its parent waits for it, its questions are put to whoever controls the parent."""
+
+    def __init__(
+        self, parent: Execution, name: str, source: Source, view: View, decode: Callable[[Any], T]
+    ) -> None:
+        super().__init__(source, view, decode)
+        self._parent, self._name = parent, name
+        #: While the parent waits, `on_event` sees the events after this sequence number.
+        self.heard: int | None = None
+        self.on_event: Callable[[Event], None] = lambda event: None
+        self._asked: dict[str, str] = {}
+        self._following = False
+        self._fault: Exception | None = None
+        if view["status"] not in FINAL:
+            parent.when_stopped(self._cancel)
+
+    def _cancel(self) -> None:
+        if self._view["status"] not in FINAL and not self._parent.handed_over:
+            with contextlib.suppress(AgoraError):  # then its deadline ends it
+                self.controller().cancel()
+
+    def _wait(self, seconds: float) -> bool:
+        parent, end = self._parent, time.monotonic() + seconds
+        if self._view["status"] in FINAL or current.get() is not parent or parent.finished:
+            return super()._wait(seconds)
+        with parent.changed:
+            if not self._following:
+                self._following, self._fault = True, None
+                threads().run(self._follow)
+        with parent.waiting():
+            while True:
+                left = None if seconds == math.inf else max(end - time.monotonic(), 0)
+                if not parent.wait_until(lambda: not self._following or self._answered(), left):
+                    return False
+                if not self._following:
+                    break
+                self._pass_answers()
+        if self._fault is not None:
+            raise self._fault
+        parent.journal.keep(self._name, self._view)
+        with parent.changed, contextlib.suppress(ValueError):
+            parent.on_stop.remove(self._cancel)
+        return True
+
+    def _answered(self) -> list[str]:
+        return [ours for ours in self._asked if ours in self._parent.answers]
+
+    def _pass_answers(self) -> None:
+        with self._parent.changed:
+            pairs = [(ours, self._asked.pop(ours)) for ours in self._answered()]
+        for ours, theirs in pairs:
+            try:
+                if (option := self._parent.answers[ours]) is not None:
+                    self.controller().answer(theirs, option, control_id=ours)
+            except AgoraError as error:
+                if error.code != ErrorCode.CONFLICT:  # it has ended, or was answered directly
+                    raise
+
+    def _follow(self) -> None:
+        parent, relayed = self._parent, set[str]()
+        try:
+            before = self._fresh()
+            for request in before.get("requests") or ():
+                self._relay(request, relayed)
+            after = before["sequence"] if self.heard is None else self.heard
+            with contextlib.closing(follow(self._source, self.id, after)) as events:
+                for event in (
+                    () if before["status"] in FINAL and after >= before["sequence"] else events
+                ):
+                    if parent.stop or parent.finished:
+                        return
+                    if event is not None and not event.kind.startswith("approval_"):
+                        self.on_event(event)
+                    elif event is not None and event.sequence > before["sequence"]:
+                        self._hear(event, relayed)
+            view = before if before["status"] in FINAL else self._fresh()
+            if view["status"] not in FINAL:
+                raise AgoraError(
+                    "A run's events ended before it did.", code=ErrorCode.INVALID_REPLY
+                )
+            for ours in list(relayed):
+                self._withdraw(ours, relayed)
+            self._view = view
+        except Exception as error:
+            self._fault = error
+        finally:
+            with parent.changed:
+                self._following = False
+                parent.changed.notify_all()
+
+    def _hear(self, event: Event, relayed: set[str]) -> None:
+        if event.kind == "approval_requested":
+            self._relay(event.data, relayed)
+        elif event.kind == "approval_resolved":
+            self._withdraw(self._our_id(event.data.get("id")), relayed)
+
+    def _fresh(self) -> View:
+        return patiently(self._source, lambda: self._source.read(self.id))
+
+    def _our_id(self, theirs: object) -> str:
+        return hashlib.sha256(f"{self.id} {theirs}".encode()).hexdigest()[:12]
+
+    def _relay(self, request: dict[str, Any], relayed: set[str]) -> None:
+        parent, ours = self._parent, self._our_id(request["id"])
+        relayed.add(ours)
+        raised = {"run": self.id, **request, "id": ours}
+        parent.write(lambda change: parent.open_request(change, raised))
+        with parent.changed:
+            self._asked[ours] = request["id"]
+            parent.changed.notify_all()
+
+    def _withdraw(self, ours: str, relayed: set[str]) -> None:
+        def close(change: Change) -> None:
+            change.close_request(ours, None)
+
+        if ours in relayed and ours not in self._parent.answers:
+            self._parent.write(close)
+        relayed.discard(ours)

@@ -1,0 +1,94 @@
+"""The engine that needs no service: each process runs what it accepted, on threads."""
+
+import threading
+import time
+from collections import deque
+
+from agora._errors import ErrorCode, TaskError
+from agora._runs.engine import Engine, Host
+from agora._runs.ledger import Change
+from agora._runs.presence import Presence
+from agora._runs.record import Ending, Run
+from agora._threads import threads
+
+#: How long a dead process's run waits for a process that has its task.
+ORPHAN_SECONDS = 60
+
+
+class EmbeddedEngine(Engine):
+    def __init__(self, host: Host, store_path: str) -> None:
+        self._host, self._table = host, host.ledger.table
+        self._presence = Presence(store_path)
+        self.worker = self._presence.name
+        self._lock = threading.Lock()
+        self._ready: deque[str] = deque()
+        #: Those in `_ready`, and those being executed.
+        self._offered: set[str] = set()
+        self._orphans: dict[str, float] = {}
+        self._stopped = False
+        host.slots.on_free = self._dispatch
+
+    def enqueue(self, change: Change, ahead: int) -> None:
+        if not ahead:
+            self._table.store.after_commit(lambda: self._offer(change.run.id))
+
+    def ended(self, run: Run) -> None:
+        if run.address is not None:
+            first = "AND address = ? ORDER BY serial LIMIT 1"
+            for run_id, worker, status in self._table.open(
+                "id, worker, status", first, run.address
+            ):
+                if (worker, status) == (self.worker, "queued"):
+                    self._offer(run_id)
+
+    def sweep(self) -> None:
+        if self._stopped:
+            return
+        for (worker,) in self._table.open("DISTINCT worker"):
+            if not self._presence.is_alive(worker):
+                for (run_id,) in self._table.open("id", "AND worker = ? ORDER BY serial", worker):
+                    self._adopt(run_id, worker)
+        seen = set()
+        for run_id, worker, status, address in self._table.open(
+            "id, worker, status, address", "ORDER BY serial"
+        ):
+            if (worker, status) == (self.worker, "queued") and address not in seen:
+                self._offer(run_id)
+            seen.add(address or "")
+
+    def halt(self) -> None:
+        self._stopped = True
+
+    def stop(self) -> None:
+        self._presence.close()
+
+    def _adopt(self, run_id: str, dead: str) -> None:
+        """Another program may share this store and name, and be about to come back."""
+        run = self._table.get(run_id)
+        if run is None:
+            return
+        if self._host.can_run(run):
+            self._host.ledger.recover(run_id, dead, self.worker)
+        elif self._orphans.setdefault(run_id, time.monotonic()) < time.monotonic() - ORPHAN_SECONDS:
+            why = "The process that accepted it stopped, and this one does not have its task."
+            code = ErrorCode.OUTCOME_UNKNOWN if run.attempt else ErrorCode.NO_MATCHING_TASK
+            self._host.ledger.end(run_id, Ending("failed", error=TaskError(why, code=code)))
+            del self._orphans[run_id]
+
+    def _offer(self, run_id: str) -> None:
+        with self._lock:
+            if run_id not in self._offered:
+                self._offered.add(run_id)
+                self._ready.append(run_id)
+        self._dispatch()
+
+    def _dispatch(self) -> None:
+        with self._lock:
+            while self._ready and not self._stopped and self._host.slots.try_take():
+                threads().run(self._execute, self._ready.popleft())
+
+    def _execute(self, run_id: str) -> None:
+        try:
+            self._host.execute(run_id)
+        finally:
+            self._offered.discard(run_id)

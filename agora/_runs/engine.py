@@ -1,0 +1,44 @@
+"""What schedules runs. All else about a run is the same under every engine."""
+
+from abc import ABC, abstractmethod
+from typing import Protocol
+
+from agora._runs.ledger import Change, Ledger
+from agora._runs.record import Run
+from agora._runs.slots import Slots
+
+
+class Host(Protocol):
+    """What an engine has of its runtime."""
+
+    ledger: Ledger
+    slots: Slots
+
+    def execute(self, run_id: str) -> None:
+        """Run a queued run on this thread. It takes over a slot, and gives it back."""
+
+    def can_run(self, run: Run) -> bool: ...
+
+
+class Engine(ABC):
+    #: This process, in the `worker` of the runs that it answers for.
+    worker: str
+
+    @abstractmethod
+    def enqueue(self, change: Change, ahead: int) -> None:
+        """Within the transaction that accepts a run, see that it will be executed."""
+
+    def ended(self, run: Run) -> None:  # noqa: B027
+        """A run has ended, so the next at its address may start."""
+
+    @abstractmethod
+    def sweep(self) -> None:
+        """Take over from dead workers. Called every second, and when others change the store."""
+
+    @abstractmethod
+    def halt(self) -> None:
+        """Start no more runs."""
+
+    @abstractmethod
+    def stop(self) -> None:
+        """Leave what is unfinished to other processes."""

@@ -1,0 +1,267 @@
+"""One attempt at one run: what its handler may write, and the controls that reach it."""
+
+import contextlib
+import contextvars
+import hashlib
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import Any, TypeVar
+
+from agora import _json
+from agora._errors import AgoraError, ErrorCode, TaskError
+from agora._limits import MIB, Limits
+from agora._runs.journal import Journal
+from agora._runs.ledger import Change, Fenced, Ledger, cancelled, timed_out
+from agora._runs.record import Run, new_id
+from agora._runs.slots import Slots
+
+T = TypeVar("T")
+
+MAX_EVENT_BYTES = MIB
+_RETRY_SECONDS = 0.25
+
+log = logging.getLogger("agora.runs")
+
+#: The run whose handler is on this thread, or in this coroutine.
+current: contextvars.ContextVar["Execution | None"] = contextvars.ContextVar("run", default=None)
+
+
+class Incomplete(TaskError):
+    """A budget ran out."""
+
+    _default_code = ErrorCode.BUDGET_EXCEEDED
+
+
+def persistently(work: Callable[[], T], give_up: Callable[[], bool]) -> T:
+    """A store that is unreachable may come back, and the run should still be there when it does."""
+    while True:
+        try:
+            return work()
+        except AgoraError as error:
+            if error.code != ErrorCode.UNAVAILABLE or give_up():
+                raise
+        time.sleep(_RETRY_SECONDS)
+
+
+class Execution:
+    #: As it was when this attempt began.
+    run: Run
+
+    def __init__(self, run_id: str, ledger: Ledger, slots: Slots, limits: Limits) -> None:
+        self.run_id, self.attempt = run_id, new_id()
+        self.ledger, self.limits, self._slots = ledger, limits, slots
+        #: Why the handler should end, once it should; and whether it has been told.
+        self.stop: TaskError | None = None
+        self.told = False
+        self.claimed = self.lost = self.finished = False
+        #: Whether it passed, unfinished, to another worker, which will need its children.
+        self.handed_over = False
+        self.controls = 0
+        #: Each is called once, on another thread, when the handler should end.
+        self.on_stop: list[Callable[[], None]] = []
+        #: Writes to make with the result, if the run completes.
+        self.with_result: list[Callable[[], None]] = []
+        self.answers: dict[str, str | None] = {}
+        self.changed = threading.Condition()
+        self.has_slot = True
+        self._steering: dict[int, str] = {}
+        self._read_to = self._waits = 0
+        self._refreshing, self._parking = threading.Lock(), threading.Lock()
+
+    @cached_property
+    def details(self) -> dict[str, Any]:
+        details: dict[str, Any] = _json.loads(self.run.details)
+        return details
+
+    @cached_property
+    def journal(self) -> Journal:
+        table, run = self.ledger.table, self.run
+        return Journal(
+            self.retrying(lambda: table.notes(run)) if run.durable else {},
+            (lambda name, text: self.write(lambda _: table.note(run, name, text)))
+            if run.durable
+            else None,
+        )
+
+    def retrying(self, work: Callable[[], T]) -> T:
+        return persistently(work, lambda: self.lost or time.time() > self.run.deadline)
+
+    def write(self, apply: Callable[[Change], T]) -> T:
+        """Raises, and stops the run, if it is no longer ours or the store fails."""
+        try:
+            return self.retrying(lambda: self.ledger.change(self.run_id, apply, self.attempt))
+        except Fenced:
+            self.lose()
+        except AgoraError as error:
+            if error.code not in (ErrorCode.STORE_ERROR, ErrorCode.UNAVAILABLE):
+                raise
+            self.halt(unwritable(error))
+        raise self._tell()
+
+    def halt(self, why: TaskError) -> None:
+        with self.changed:
+            if self.stop is not None:
+                return
+            self.stop = why
+            actions = list(self.on_stop)
+            self.changed.notify_all()
+        for action in actions:
+            threading.Thread(target=action, name="agora-stop", daemon=True).start()
+
+    def lose(self) -> None:
+        """Only a deadline ends a run under its handler; else it was taken for dead."""
+        overdue = time.time() >= self.run.deadline
+        self.lost, self.handed_over = True, bool(self.run.durable) and not overdue
+        self.halt(timed_out() if overdue else cancelled())
+
+    def when_stopped(self, action: Callable[[], None]) -> None:
+        with self.changed:
+            if self.stop is None:
+                self.on_stop.append(action)
+                return
+        action()
+
+    def should_stop(self) -> bool:
+        """To ask is to be told: the run will then end as stopped, whatever the handler returns."""
+        if self.stop is None and time.time() > self.details.get("patience", self.run.deadline):
+            self.halt(timed_out())
+        self.told |= self.stop is not None
+        return self.stop is not None
+
+    def check(self) -> None:
+        if self.should_stop():
+            raise self._tell()
+
+    def _tell(self) -> TaskError:
+        assert self.stop is not None
+        self.told = True
+        return TaskError(self.stop.message, code=self.stop.code)
+
+    def refresh(self) -> None:
+        """Read the controls that have arrived."""
+        table = self.ledger.table
+        with self._refreshing:
+            claimed, run = self.claimed, table.get(self.run_id)
+            if run is None or run.ended or run.attempt != self.attempt:
+                if claimed:
+                    self.lose()
+                return
+            rows = table.control_events(run, self._read_to)
+            self._read_to, self.controls = run.sequence, run.controls
+            with self.changed:
+                for sequence, kind, text, _ in rows:
+                    data = _json.loads(text)
+                    if kind == "steering":
+                        self._steering[sequence] = data["text"]
+                    elif kind == "approval_resolved":
+                        self.answers[data["id"]] = data["option"]
+                self.changed.notify_all()
+        if run.cancelling:
+            self.halt(cancelled())
+
+    def emit(self, kind: str, data: dict[str, Any], usage: str | None = None) -> None:
+        text = bounded_json(f"The event {kind!r}", data)
+
+        def emit(change: Change) -> None:
+            if change.run.sequence >= self.limits.max_run_events:
+                raise TaskError(
+                    f"The run has emitted {change.run.sequence:,} events (Limits.max_run_events).",
+                    code=ErrorCode.TOO_LARGE,
+                )
+            change.emit(kind, text)
+            change.run.usage = usage or change.run.usage
+
+        if not self.journal.replaying:
+            self.write(emit)
+
+    def steering(self) -> list[str]:
+        with self.changed:
+            arrived = dict(self._steering)
+        due = self.journal.deliver(list(arrived))
+        with self.changed:
+            return [self._steering.pop(each) for each in due if each in self._steering]
+
+    def ask(self, prompt: str, options: Sequence[str], **more: Any) -> str:
+        self.check()
+        name = self.journal.name(f"ask {_short_hash([prompt, options])}")
+        request = {**more, "id": _short_hash(name), "prompt": prompt, "options": list(options)}
+        bounded_json("The question", request)
+        self.journal.recall(name)
+        if request["id"] not in self.answers:
+            self.journal.keep(name, {})
+            self.write(lambda change: self.open_request(change, request))
+            with self.waiting():
+                self.wait_until(lambda: request["id"] in self.answers)
+        return self.answers[request["id"]] or ""
+
+    def open_request(self, change: Change, request: dict[str, Any]) -> None:
+        """A resumed run's question may be answered just before it is asked again."""
+        if change.run.controls != self.controls:
+            rows = self.ledger.table.control_events(change.run, 0)
+            if any(_json.loads(row[2]).get("id") == request["id"] for row in rows):
+                return
+        if request["id"] not in self.answers:
+            change.open_request(request)
+
+    def wait_until(self, done: Callable[[], object], seconds: float | None = None) -> bool:
+        """False if the time passed first. Raises if the run should stop."""
+        with self.changed:
+            met = bool(self.changed.wait_for(lambda: self.stop or done(), seconds))
+        if self.stop is not None:
+            raise self._tell()
+        return met
+
+    @contextlib.contextmanager
+    def waiting(self) -> Iterator[None]:
+        """Give up the slot for as long as any of the handler's threads waits."""
+        try:
+            with self._parking:
+                self._waits += 1
+                if self.has_slot:
+                    self.write(lambda change: _become(change, "waiting"))
+                    self.give_slot()
+            yield
+        finally:
+            with self._parking:
+                self._waits -= 1
+                if not (self._waits or self.has_slot or self.stop):
+                    self._slots.take()
+                    self.has_slot = True
+                    self.write(lambda change: _become(change, "running"))
+
+    def give_slot(self) -> None:
+        if self.has_slot:
+            self.has_slot = False
+            self._slots.give()
+
+
+def _become(change: Change, status: Any) -> None:
+    if change.run.status != status:
+        change.move(status)
+
+
+def _short_hash(value: Any) -> str:
+    return hashlib.sha256(_json.dumps(value)).hexdigest()[:12]
+
+
+def bounded_json(what: str, data: Any) -> str:
+    try:
+        text = _json.dumps(data)
+        _json.loads(b"[[%b]]" % text)  # as deep as a reader will find it
+    except _json.BadValue as error:
+        raise TaskError(f"{what} is not JSON: {error}.", code=ErrorCode.INVALID_OUTPUT) from None
+    if len(text) > MAX_EVENT_BYTES:
+        raise TaskError(f"{what} is over {MAX_EVENT_BYTES:,} bytes.", code=ErrorCode.TOO_LARGE)
+    return text.decode()
+
+
+def unwritable(error: AgoraError) -> TaskError:
+    """The store's own message names a file, so it goes to the log alone."""
+    log.error("A run failed: %s", error)
+    return TaskError(
+        "The receiver's store could not be written; its disk may be full.",
+        code=ErrorCode.STORE_ERROR,
+    )

@@ -1,0 +1,211 @@
+"""Changing a run: each change is one transaction over its row and its events."""
+
+import time
+from collections.abc import Callable
+from typing import Any, Protocol, TypeVar
+
+from agora import _json
+from agora._errors import ErrorCode, Refusal, TaskError, printable
+from agora._runs.record import Ending, Run, new_id
+from agora._runs.states import TRANSITIONS, Status
+from agora._runs.table import EventRow, Table
+from agora._wire.runs import Control, error_fields
+
+T = TypeVar("T")
+
+MAX_CONTROLS = 10_000
+MAX_CRASHES = 100
+
+
+class Fenced(Exception):
+    """The run has ended, or has passed to another worker: this execution may write no more."""
+
+
+class Observer(Protocol):
+    def committed(self, run: Run, controlled: bool) -> None: ...
+
+
+class Change:
+    """A run while its row is locked."""
+
+    __slots__ = ("controlled", "events", "run")
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.events: list[EventRow] = []
+        #: Whether the run's execution must hear of it.
+        self.controlled = False
+
+    def emit(self, kind: str, data: str = "{}") -> None:
+        self.run.sequence += 1
+        self.events.append((self.run.sequence, kind, data, time.time()))
+
+    def move(self, status: Status) -> None:
+        if status not in TRANSITIONS.get(self.run.status, ()):
+            raise AssertionError(f"A {self.run.status} run cannot become {status}.")
+        self.run.status = status
+
+    def start(self, worker: str, attempt: str) -> None:
+        self.move("running")
+        self.run.worker, self.run.attempt = worker, attempt
+        self.emit("started")
+
+    def end(self, ending: Ending) -> None:
+        run = self.run
+        self.move(ending.status)
+        run.ended, run.requests = time.time(), "[]"
+        if ending.error is None:
+            run.output = (ending.output or b"null").decode()
+            self.emit(ending.status)
+        else:
+            run.error = _json.text_of(error_fields(ending.error))
+            self.emit(ending.status, f'{{"error":{run.error}}}')
+
+    def open_request(self, request: dict[str, Any]) -> None:
+        requests = _json.loads(self.run.requests)
+        if all(other["id"] != request["id"] for other in requests):
+            self.run.requests = _json.text_of([*requests, request])
+            self.emit("approval_requested", _json.text_of(request))
+
+    def close_request(self, request_id: str, option: str | None) -> None:
+        requests = _json.loads(self.run.requests)
+        if len(rest := [other for other in requests if other["id"] != request_id]) < len(requests):
+            self.run.requests = _json.text_of(rest)
+            self.emit("approval_resolved", _json.text_of({"id": request_id, "option": option}))
+
+
+def cancelled() -> TaskError:
+    return TaskError("The run was cancelled.", code=ErrorCode.CANCELLED)
+
+
+def timed_out() -> TaskError:
+    return TaskError("The run's deadline passed.", code=ErrorCode.TIMED_OUT)
+
+
+def no_such_run() -> Refusal:
+    return Refusal("There is no such run.", code=ErrorCode.NOT_FOUND, status=404)
+
+
+class Ledger:
+    def __init__(self, table: Table, observer: Observer) -> None:
+        self.table, self._store, self._observer = table, table.store, observer
+
+    def change(self, run_id: str, apply: Callable[[Change], T], attempt: str | None = None) -> T:
+        """Apply a change to the run as it now stands. With `attempt`, raise Fenced if stale."""
+        with self._store.transaction():
+            run = self.table.get(run_id, lock=True)
+            if attempt is not None and (run is None or run.attempt != attempt or run.ended):
+                raise Fenced
+            if run is None:
+                raise no_such_run()
+            change = Change(run)
+            value = apply(change)
+            self.table.update(run)
+            self.record(change)
+            return value
+
+    def record(self, change: Change) -> None:
+        run = change.run
+        if change.events:
+            self.table.add_events(run, change.events)
+            self._store.announce(f"!{run.id}" if change.controlled else run.id)
+            self._store.after_commit(lambda: self._observer.committed(run, change.controlled))
+
+    def claim(self, run_id: str, worker: str, attempt: str) -> Run | None:
+        """Start a queued run. None if it is no longer queued."""
+
+        def start(change: Change) -> Run | None:
+            if change.run.status == "queued":
+                if change.run.deadline <= time.time():
+                    change.end(Ending("timed_out", error=timed_out()))
+                else:
+                    change.start(worker, attempt)
+            return change.run if change.run.attempt == attempt else None
+
+        return self.change(run_id, start)
+
+    def end(self, run_id: str, ending: Ending) -> None:
+        """End a run from outside, whatever its handler is doing."""
+
+        def end(change: Change) -> None:
+            if change.run.ended is None:
+                change.controlled = True
+                change.end(ending)
+
+        self.change(run_id, end)
+
+    def control(self, run_id: str, control: Control) -> Run:
+        def apply(change: Change) -> Run:
+            run, name = change.run, f"control {control.id}"
+            if self.table.noted(run, name) is None and _apply(change, control):
+                self.table.note(run, name, "")
+                run.controls += 1
+                change.controlled = True
+            return run
+
+        return self.change(run_id, apply)
+
+    def cancel(self, run_id: str) -> None:
+        self.control(run_id, Control(new_id(), "cancel"))
+
+    def recover(self, run_id: str, dead: str, heir: str) -> Run:
+        """Apply the crash rules to a run whose worker is gone."""
+
+        def apply(change: Change) -> Run:
+            run = change.run
+            if run.ended or run.worker != dead:
+                return run
+            run.worker, change.controlled = heir, True
+            if run.status == "queued":
+                return run
+            run.crashes += run.status == "running"
+            if run.cancelling:
+                change.end(Ending("cancelled", error=cancelled()))
+            elif run.durable and run.crashes < MAX_CRASHES:
+                change.move("queued")
+                run.attempt = None
+                change.emit("resumed")
+            else:
+                why = "The process that ran it stopped. It may have done some or all of its work."
+                change.end(Ending("failed", error=TaskError(why, code=ErrorCode.OUTCOME_UNKNOWN)))
+            return run
+
+        return self.change(run_id, apply)
+
+
+def _apply(change: Change, control: Control) -> bool:
+    """False for a control that has nothing to do."""
+    run = change.run
+    if control.kind == "cancel":
+        if run.ended or run.cancelling:
+            return False
+        run.cancelling = 1
+        change.emit("cancel_requested")
+        if run.status == "queued":
+            change.end(Ending("cancelled", error=cancelled()))
+        return True
+    if run.ended:
+        raise _conflict(f"The run has ended ({run.status}).")
+    if control.kind == "steer":
+        if run.controls >= MAX_CONTROLS:
+            raise Refusal(
+                f"The run has had {MAX_CONTROLS:,} controls.", code=ErrorCode.TOO_LARGE, status=413
+            )
+        change.emit("steering", _json.text_of({"text": control.text}))
+        return True
+    options = {request["id"]: request["options"] for request in _json.loads(run.requests)}
+    if control.request not in options:
+        raise _conflict(f"The run has no open request {printable(control.request, 80)!r}.")
+    if control.option not in options[control.request]:
+        raise Refusal(
+            f"{printable(control.option, 80)!r} is not an option; "
+            f"choose from {printable(', '.join(options[control.request]))}.",
+            code=ErrorCode.INVALID_INPUT,
+            status=400,
+        )
+    change.close_request(control.request, control.option)
+    return True
+
+
+def _conflict(message: str) -> Refusal:
+    return Refusal(message, code=ErrorCode.CONFLICT, status=409)

@@ -1,0 +1,98 @@
+"""A message is a value of any type that pydantic can carry. It is known by its type's name."""
+
+import functools
+import time
+import typing
+from collections.abc import Callable
+from typing import Any, Protocol
+
+from agora._errors import AgoraError, ErrorCode
+from agora._json import BadValue
+from agora._runs.children import launch, once
+from agora._runs.handle import Source, error_from
+from agora._runs.record import View
+from agora._runs.values import AgentId, Receipt, RunResult, TopicId
+from agora._schema.arguments import UNCARRIABLE
+from agora._schema.typed import TypedCodec
+from agora._wire.runs import MAX_WAIT_SECONDS, Terms
+
+
+def type_name(kind: Any) -> str:
+    while origin := typing.get_origin(kind):
+        kind = typing.get_args(kind)[0] if origin is typing.Annotated else origin
+    return str(getattr(kind, "__name__", kind))
+
+
+@functools.lru_cache(maxsize=1024)
+def codec_for(kind: Any) -> TypedCodec:
+    try:
+        return TypedCodec(kind, {})
+    except UNCARRIABLE as error:
+        raise AgoraError(
+            f"A {type_name(kind)} cannot travel as JSON. Use a type that pydantic supports. "
+            f"({str(error).splitlines()[0]})",
+            code=ErrorCode.INVALID_SCHEMA,
+        ) from None
+
+
+def write_message(message: Any) -> tuple[str, bytes]:
+    kind: Any = type(message)
+    try:
+        return kind.__name__, codec_for(kind).encode(message)
+    except BadValue as error:
+        raise AgoraError(f"Invalid message: {error}.", code=ErrorCode.INVALID_INPUT) from None
+
+
+def decoder(kind: Any) -> Callable[[Any], Any]:
+    """From JSON data to a value of that type; with None for the type, the data as it is."""
+    codec = None if kind is None else codec_for(kind)
+
+    def decode(data: Any) -> Any:
+        try:
+            return data if codec is None else codec.decode(data)
+        except BadValue as error:
+            raise AgoraError(f"Invalid output: {error}.", code=ErrorCode.INVALID_OUTPUT) from None
+
+    return decode
+
+
+class Post(Source, Protocol):
+    def send(self, to: AgentId, kind: str, body: bytes, terms: Terms, wait: float) -> View: ...
+
+    def publish(self, to: TopicId, kind: str, body: bytes, terms: Terms) -> list[Any]:
+        """A receipt for each recipient, as JSON."""
+
+
+def send(
+    post: Post, message: Any, to: AgentId, terms: Terms, output_type: Any, patience: float | None
+) -> RunResult[Any]:
+    _require(to, AgentId)
+    kind, body = write_message(message)
+    wait = MAX_WAIT_SECONDS if terms.timeout or not patience else min(patience, MAX_WAIT_SECONDS)
+    began, begin = time.monotonic(), functools.partial(post.send, to, kind, body)
+    run = launch(post, f"{to} {kind}", begin, terms, decoder(output_type), wait=wait)
+    return run.result(
+        None if terms.timeout or not patience else began + patience - time.monotonic()
+    )
+
+
+def publish(post: Post, message: Any, to: TopicId, terms: Terms) -> list[Receipt]:
+    _require(to, TopicId)
+    kind, body = write_message(message)
+    rows = once(f"publish {to} {kind}", functools.partial(post.publish, to, kind, body), terms)
+    return [
+        Receipt(
+            AgentId(row["recipient"]["type"], row["recipient"]["key"]),
+            row.get("run"),
+            error_from(row["error"]) if row.get("error") else None,
+        )
+        for row in rows
+    ]
+
+
+def _require(value: object, kind: type) -> None:
+    if not isinstance(value, kind):
+        raise AgoraError(
+            f"Pass an agora.{kind.__name__}(type, key), not a {type(value).__name__}.",
+            code=ErrorCode.INVALID_INPUT,
+        )

@@ -1,0 +1,84 @@
+"""A run as the store holds it, and as the wire shows it."""
+
+import os
+import time
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from agora import _json
+from agora._errors import AgoraError
+from agora._runs.states import Status
+
+#: A run as JSON, in the form that the specification gives.
+View = dict[str, Any]
+
+
+def new_id() -> str:
+    """Unguessable, and ordered by time so that the store's index grows at one end."""
+    return f"{int(time.time() * 1000):012x}{os.urandom(10).hex()}"
+
+
+@dataclass(slots=True)
+class Run:
+    """The fields are the columns of `runs`, in order. Those from `status` on change."""
+
+    serial: int
+    id: str
+    receiver: str
+    #: Empty without auth.
+    caller: str
+    task: str
+    #: Runs with one address go one at a time, in order.
+    address: str | None
+    parent: str | None
+    key: str | None
+    #: Of the task and input, to tell a repeat of the key from a clash.
+    digest: str | None
+    durable: int
+    #: A JSON object of what the handler needs besides its input.
+    details: str
+    created: float
+    deadline: float
+    status: Status = "queued"
+    #: The process that answers for it.
+    worker: str = ""
+    #: The fence: only the execution that holds this token may write.
+    attempt: str | None = None
+    crashes: int = 0
+    sequence: int = 0
+    controls: int = 0
+    cancelling: int = 0
+    #: A JSON array of the questions that are open.
+    requests: str = "[]"
+    usage: str = "{}"
+    output: str | None = None
+    error: str | None = None
+    ended: float | None = None
+
+    def view(self, *, with_output: bool = True) -> View:
+        details = _json.loads(self.details)
+        view = {
+            "id": self.id,
+            "task": self.task,
+            "status": self.status,
+            "sequence": self.sequence,
+            "requests": _json.loads(self.requests),
+            "usage": _json.loads(self.usage),
+            "created": self.created,
+            "deadline": self.deadline,
+            "ended": self.ended,
+            "parent": self.parent,
+            "recipient": details.get("recipient"),
+            "sessionId": details.get("sessionId"),
+        }
+        if self.error is not None:
+            view["error"] = _json.loads(self.error)
+        elif self.output is not None and with_output:
+            view["output"] = _json.loads(self.output)
+        return view
+
+
+class Ending(NamedTuple):
+    status: Status
+    output: bytes | None = None
+    error: AgoraError | None = None

@@ -1,0 +1,202 @@
+"""One receiver's runs in one process: accepting, executing and ending them."""
+
+import contextlib
+import contextvars
+import threading
+import time
+from collections.abc import Callable
+from typing import Any, Protocol
+
+from agora import _json
+from agora._errors import AgoraError, ErrorCode, Refusal, TaskError
+from agora._limits import Limits
+from agora._runs.admission import Order, accept
+from agora._runs.engine import Engine, Host
+from agora._runs.execution import Execution, Incomplete, current, log, persistently, unwritable
+from agora._runs.ledger import Change, Fenced, Ledger, cancelled
+from agora._runs.monitor import Monitor
+from agora._runs.reading import Reader
+from agora._runs.record import Ending, Run
+from agora._runs.slots import Slots
+from agora._runs.states import Status
+from agora._runs.table import Table
+from agora._store.base import Store
+from agora._wire.runs import Control
+
+_STOPPED: dict[str, Status] = {ErrorCode.CANCELLED: "cancelled", ErrorCode.TIMED_OUT: "timed_out"}
+
+
+def stopping() -> Refusal:
+    return Refusal("The receiver is stopping.", code=ErrorCode.UNAVAILABLE, status=503)
+
+
+class Handlers(Protocol):
+    def can_run(self, run: Run) -> bool: ...
+
+    def run(self, execution: Execution, data: Any) -> bytes:
+        """The result as JSON. Raises an AgoraError that the caller may see."""
+
+
+class Runtime:
+    def __init__(
+        self,
+        store: Store,
+        name: str,
+        handlers: Handlers,
+        limits: Limits,
+        slots: int,
+        make_engine: Callable[[Host], Engine],
+    ) -> None:
+        self.table, self.limits, self._handlers = Table(store, name), limits, handlers
+        self.ledger, self.reader = Ledger(self.table, self), Reader(self.table)
+        self.slots = Slots(slots)
+        self.can_run = handlers.can_run
+        self.closing = self.closed = False
+        self.executions: dict[str, tuple[Execution, ...]] = {}
+        self._lock = threading.Lock()
+        self.engine = make_engine(self)
+        self.monitor = Monitor(self)
+
+    def submit(self, order: Order) -> Run:
+        # A run that is being drained may still need children.
+        ours = order.terms.parent in self.executions or current.get() is not None
+        if self.closed or (self.closing and not ours):
+            raise stopping()
+        run = accept(self.ledger, self.limits, order, self.engine.worker, self.engine.enqueue)
+        self.monitor.due = min(self.monitor.due, run.deadline)
+        return run
+
+    def control(self, run_id: str, caller: str, control: Control) -> Run:
+        run = self.reader.get(run_id, caller)
+        return run if run_id in self.reader.unsaved else self.ledger.control(run_id, control)
+
+    def committed(self, run: Run, controlled: bool) -> None:
+        # What a failure here leaves undone, the monitor's next round does.
+        with contextlib.suppress(AgoraError):
+            try:
+                if controlled:
+                    self.refresh(run.id)
+                if run.ended:
+                    self.engine.ended(run)
+                if run.ended and run.status != "completed":
+                    for child, _ in self.table.open_children(run.id, run.caller):
+                        self.ledger.cancel(child)
+            finally:
+                self.reader.watches.changed(run)
+
+    def refresh(self, run_id: str) -> None:
+        for execution in self.executions.get(run_id, ()):
+            execution.refresh()
+
+    def execute(self, run_id: str) -> None:
+        execution = Execution(run_id, self.ledger, self.slots, self.limits)
+        with self._lock:  # before the claim, so that no control can slip between the two
+            self.executions[run_id] = (*self.executions.get(run_id, ()), execution)
+        try:
+            contextvars.Context().run(self._attempt, execution)
+        except Fenced:
+            pass
+        except AgoraError as error:
+            self._fail_unwritten(run_id, error)
+        finally:
+            execution.finished = True
+            execution.give_slot()
+            with self._lock:
+                if rest := tuple(e for e in self.executions.pop(run_id) if e is not execution):
+                    self.executions[run_id] = rest
+
+    def _attempt(self, execution: Execution) -> None:
+        run = persistently(
+            lambda: self.ledger.claim(execution.run_id, self.engine.worker, execution.attempt),
+            lambda: self.closed,
+        )
+        if run is None or run.ended:
+            return
+        execution.run, execution.claimed = run, True
+        if run.controls:
+            execution.retrying(execution.refresh)
+        data = _json.loads(execution.retrying(lambda: self.table.noted(run, "input")) or "null")
+        current.set(execution)
+        ending = self._handle(execution, data)
+        if ending.status != "completed":
+            execution.halt(cancelled())  # for its children
+
+        def finish(change: Change) -> None:
+            if ending.status in ("completed", "incomplete") and change.run.status == "waiting":
+                change.move("running")
+            for write in execution.with_result if ending.status == "completed" else ():
+                write()
+            change.end(ending)
+
+        execution.retrying(lambda: self.ledger.change(run.id, finish, execution.attempt))
+
+    def _handle(self, execution: Execution, data: Any) -> Ending:
+        try:
+            ending = Ending("completed", self._handlers.run(execution, data))
+        except AgoraError as error:
+            ending = Ending(
+                "incomplete" if isinstance(error, Incomplete) else "failed", error=error
+            )
+        except Exception:
+            log.exception("The run %s failed in the receiver itself.", execution.run_id)
+            ending = Ending("failed", error=TaskError("The receiver failed.", code="internal"))
+        if execution.told and (stop := execution.stop) is not None:
+            return Ending(_STOPPED.get(stop.code, "failed"), error=stop)
+        return ending
+
+    def _fail_unwritten(self, run_id: str, error: AgoraError) -> None:
+        if error.code == ErrorCode.STORE_ERROR:
+            self.reader.unsaved[run_id] = Ending("failed", error=unwritable(error))
+            with contextlib.suppress(AgoraError):
+                self.save_endings()
+            self.reader.watches.may_have_changed(run_id)
+
+    def save_endings(self) -> None:
+        for run_id, ending in list(self.reader.unsaved.items()):
+            self.ledger.end(run_id, ending)
+            self.reader.unsaved.pop(run_id, None)
+
+    def is_idle(self, *, here: bool) -> bool:
+        """Whether nothing can go on before someone answers a question."""
+        seen = set()
+        for run_id, status, worker, address, requests in self.table.open(
+            "id, status, worker, address, requests", "ORDER BY serial"
+        ):
+            counts = run_id not in self.reader.unsaved and (
+                not here or worker == self.engine.worker
+            )
+            stuck = address in seen or (status == "waiting" and requests != "[]")
+            if counts and not stuck and not (status == "waiting" and self._behind(run_id)):
+                return False
+            seen.add(address or "")
+        return True
+
+    def _behind(self, run_id: str) -> bool:
+        """Whether it waits for a run here, which then decides if both are idle."""
+        return bool(self.table.open("id", "AND parent = ? LIMIT 1", run_id))
+
+    def wait_for_idle(self, until: Callable[[], float], *, here: bool = False) -> bool:
+        pause = 0.001
+        # Twice, since an answer or a child's end takes a moment to wake the run that waited.
+        while not (self.is_idle(here=here) and self._stays_idle(here)):
+            if time.monotonic() >= until():
+                return False
+            time.sleep(pause := min(pause * 2, 0.05))
+        return True
+
+    def _stays_idle(self, here: bool) -> bool:
+        if self.executions:
+            time.sleep(0.02)
+        return self.is_idle(here=here)
+
+    def shutdown(self, until: Callable[[], float]) -> None:
+        self.closing = True
+        with contextlib.suppress(AgoraError):
+            self.wait_for_idle(until, here=True)
+        self.closed = True
+        self.engine.halt()
+        with contextlib.suppress(AgoraError):
+            self.save_endings()
+            for run_id in list(self.executions):
+                self.ledger.recover(run_id, self.engine.worker, self.engine.worker)
+        self.engine.stop()

@@ -1,0 +1,111 @@
+"""Every statement that touches one receiver's runs."""
+
+from collections.abc import Iterable
+from dataclasses import fields
+from operator import attrgetter
+from typing import Any
+
+from agora._runs.record import Run
+from agora._runs.states import CONTROL_KINDS
+from agora._store.base import Store
+
+#: sequence, kind, data as JSON, time.
+EventRow = tuple[int, str, str, float]
+
+_NAMES = [field.name for field in fields(Run)]
+_CHANGING = _NAMES[_NAMES.index("status") :]
+_SELECT = f"SELECT {', '.join(_NAMES)} FROM runs WHERE receiver = ?"
+_INSERT = (
+    f"INSERT INTO runs ({', '.join(_NAMES[1:])}) "
+    f"VALUES ({', '.join('?' * len(_NAMES[1:]))}) RETURNING serial"
+)
+_UPDATE = f"UPDATE runs SET {', '.join(f'{name} = ?' for name in _CHANGING)} WHERE serial = ?"
+_OPEN = "FROM runs WHERE receiver = ? AND ended IS NULL"
+_EVENTS = "SELECT sequence, kind, data, time FROM events WHERE run = ? AND sequence > ?"
+_inserted, _updated = attrgetter(*_NAMES[1:]), attrgetter(*_CHANGING, "serial")
+
+
+class Table:
+    def __init__(self, store: Store, receiver: str) -> None:
+        self.store, self.receiver = store, receiver
+
+    def get(self, run_id: str, *, lock: bool = False) -> Run | None:
+        return self._one(f"id = ?{self.store.for_update if lock else ''}", run_id)
+
+    def by_key(self, caller: str, key: str) -> Run | None:
+        return self._one("caller = ? AND key = ?", caller, key)
+
+    def latest(self, caller: str, status: str | None, before: int, limit: int) -> list[Run]:
+        only, values = ("AND status = ?", [status]) if status else ("", [])
+        columns = ", ".join("NULL" if name == "output" else name for name in _NAMES)
+        rows = self.store.read(
+            f"SELECT {columns} FROM runs WHERE receiver = ? AND caller = ? AND serial < ? {only} "
+            "ORDER BY serial DESC LIMIT ?",
+            *(self.receiver, caller, before, *values, limit),
+        )
+        return [Run(*row) for row in rows]
+
+    def insert(self, run: Run) -> None:
+        ((run.serial,),) = self.store.sql(_INSERT, *_inserted(run))
+
+    def update(self, run: Run) -> None:
+        self.store.sql(_UPDATE, *_updated(run))
+
+    def open(self, columns: str, where: str = "", *values: Any) -> list[Any]:
+        """Rows of the unfinished runs."""
+        return self.store.read(f"SELECT {columns} {_OPEN} {where}", self.receiver, *values)
+
+    def first_at(self, address: str) -> str | None:
+        rows = self.open("id", "AND address = ? ORDER BY serial LIMIT 1", address)
+        return rows[0][0] if rows else None
+
+    def open_children(self, parent_id: str, caller: str) -> list[tuple[str, str | None]]:
+        """The id and address of each."""
+        rows = self.store.sql(
+            "SELECT id, address, receiver, caller, ended FROM runs WHERE parent = ?", parent_id
+        )
+        return [row[:2] for row in rows if tuple(row[2:]) == (self.receiver, caller, None)]
+
+    def add_events(self, run: Run, events: Iterable[EventRow]) -> None:
+        for event in events:
+            self.store.sql("INSERT INTO events VALUES (?, ?, ?, ?, ?)", run.serial, *event)
+
+    def events(self, run: Run, after: int, limit: int) -> list[EventRow]:
+        return self.store.sql(f"{_EVENTS} ORDER BY sequence LIMIT ?", run.serial, after, limit)
+
+    def control_events(self, run: Run, after: int) -> list[EventRow]:
+        return self.store.sql(
+            f"{_EVENTS} AND sequence <= ? AND kind IN (?, ?, ?) ORDER BY sequence",
+            *(run.serial, after, run.sequence, *CONTROL_KINDS),
+        )
+
+    def note(self, run: Run, name: str, value: str) -> None:
+        self.store.sql(
+            "INSERT INTO journal VALUES (?, ?, ?) "
+            "ON CONFLICT (run, name) DO UPDATE SET value = excluded.value",
+            *(run.serial, name, value),
+        )
+
+    def noted(self, run: Run, name: str) -> str | None:
+        query = "SELECT value FROM journal WHERE run = ? AND name = ?"
+        rows = self.store.sql(query, run.serial, name)
+        return rows[0][0] if rows else None
+
+    def notes(self, run: Run) -> dict[str, str]:
+        return dict(self.store.sql("SELECT name, value FROM journal WHERE run = ?", run.serial))
+
+    def prune(self, ended_before: float, most: int) -> int:
+        """Forget old runs, and return how many."""
+        rows = self.store.read(
+            "SELECT serial FROM runs WHERE receiver = ? AND ended < ? LIMIT ?",
+            *(self.receiver, ended_before, most),
+        )
+        if serials := ", ".join(str(int(serial)) for (serial,) in rows):
+            with self.store.transaction("prune"):
+                for table, column in (("events", "run"), ("journal", "run"), ("runs", "serial")):
+                    self.store.sql(f"DELETE FROM {table} WHERE {column} IN ({serials})")
+        return len(rows)
+
+    def _one(self, where: str, *values: Any) -> Run | None:
+        rows = self.store.read(f"{_SELECT} AND {where}", self.receiver, *values)
+        return Run(*rows[0]) if rows else None

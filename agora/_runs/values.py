@@ -1,0 +1,73 @@
+"""What callers see of runs, and how they name addresses."""
+
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+from agora._errors import AgoraError, ErrorCode
+from agora._models.usage import Usage
+from agora._runs.states import Status
+
+T = TypeVar("T")
+
+MAX_NAME_LENGTH = 256
+
+
+def check_name(what: str, name: object) -> str:
+    if not (isinstance(name, str) and 0 < len(name) <= MAX_NAME_LENGTH and name.isprintable()):
+        raise AgoraError(
+            f"{what} is 1 to {MAX_NAME_LENGTH} printable characters, not {repr(name)[:80]}.",
+            code=ErrorCode.INVALID_INPUT,
+        )
+    return name
+
+
+@dataclass(frozen=True)
+class _Address:
+    type: str
+    key: str
+
+    def __post_init__(self) -> None:
+        check_name(f"The type of a {type(self).__name__}", self.type)
+        check_name(f"The key of a {type(self).__name__}", self.key)
+
+    def __str__(self) -> str:
+        return f"{self.type}/{self.key}"
+
+
+class AgentId(_Address):
+    """One instance of an addressed task: the name that it is registered under, and a key."""
+
+
+class TopicId(_Address):
+    """A topic. Its type picks the subscriptions, and its key the instance of each subscriber."""
+
+
+@dataclass(frozen=True)
+class Event:
+    """One thing that happened in a run. `sequence` counts from 1; `time` is in Unix seconds."""
+
+    sequence: int
+    kind: str
+    data: dict[str, Any]
+    time: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunResult(Generic[T]):
+    """How a run ended. `output` is None unless it completed, and `error` is None if it did."""
+
+    run_id: str
+    status: Status
+    output: T | None = None
+    error: AgoraError | None = None
+    session_id: str | None = None
+    usage: Usage = field(default_factory=Usage)
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """One recipient of a published message: the run that will handle it, or why none will."""
+
+    recipient: AgentId
+    run_id: str | None
+    error: AgoraError | None

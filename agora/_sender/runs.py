@@ -1,0 +1,154 @@
+"""A receiver's runs, over the wire."""
+
+import contextlib
+import functools
+from collections.abc import Generator
+from dataclasses import replace
+from typing import Any
+from urllib.parse import urlencode
+
+from agora import _json
+from agora._errors import AgoraError, ErrorCode, Refusal, printable, setting_error
+from agora._runs.children import launch
+from agora._runs.execution import current
+from agora._runs.handle import RunHandle
+from agora._runs.record import View, new_id
+from agora._runs.values import AgentId, Event, TopicId
+from agora._sender import ladder
+from agora._sender.call import Call, call_typed, no_runs
+from agora._sender.catalog import Published
+from agora._sender.peer import Link
+from agora._sender.stub import Options
+from agora._wire import envelope
+from agora._wire import runs as wire
+from agora._wire.event_stream import read_events
+from agora._wire.runs import Control, Terms
+
+_REPLY_SECONDS = 30
+
+
+def terms_of(options: Options) -> Terms:
+    key = options.idempotency_key
+    if key is not None and not (isinstance(key, str) and wire.is_key(key)):
+        raise setting_error("An idempotency key is 1 to 256 printable ASCII characters.")
+    if key is not None and options.force_no_protocol:
+        raise setting_error("An idempotency key needs a typed task, not force_no_protocol.")
+    return Terms(key, options.timeout)
+
+
+class RemoteRuns:
+    def __init__(self, link: Link, patience: float) -> None:
+        self._link, self.patience, self._label = link, patience, link.label
+
+    def begin(self, task: Published, arguments: bytes, terms: Terms, wait: float) -> View:
+        reply = self._order("/runs", {"protocolHash": task.spelling}, arguments, terms, wait)
+        return wire.check_reply(wire.RunReply, reply, self._label)
+
+    def send(self, to: AgentId, kind: str, body: bytes, terms: Terms, wait: float) -> View:
+        reply = self._order("/messages", {"recipient": vars(to), "type": kind}, body, terms, wait)
+        return wire.check_reply(wire.RunReply, reply, self._label)
+
+    def publish(self, to: TopicId, kind: str, body: bytes, terms: Terms) -> list[Any]:
+        reply = self._order("/topics", {"topic": vars(to), "type": kind}, body, terms, 0)
+        return list(wire.check_reply(wire.ReceiptsReply, reply, self._label)["receipts"])
+
+    def latest(self, **query: object) -> list[View]:
+        try:
+            body = self._get(f"/runs?{urlencode({k: v for k, v in query.items() if v})}")
+        except Refusal as refusal:
+            raise (no_runs(self._label) if refusal.status in (404, 405) else refusal) from None
+        return list(wire.check_reply(wire.ListReply, body, self._label)["runs"])
+
+    def find(self, run_id: str) -> View:
+        if not (isinstance(run_id, str) and wire.is_run_id(run_id)):
+            raise AgoraError(f"{printable(run_id, 80)!r} is no run's id.", code=ErrorCode.NOT_FOUND)
+        try:
+            return self.read(run_id)
+        except Refusal as refusal:
+            if refusal.status == 404:
+                self.latest(limit=1)  # to tell an unknown run from a peer that has none
+            raise
+
+    def read(self, run_id: str, wait: float = 0) -> View:
+        body = self._get(f"/runs/{run_id}?wait={wait:.3f}", wait)
+        return wire.check_reply(wire.RunReply, body, self._label)
+
+    def events(self, run_id: str, after: int) -> Generator[Event | None, None, bool]:
+        headers = {"Accept": "text/event-stream", "Last-Event-ID": str(after)}
+        reply = self._link.renewed(_REPLY_SECONDS).get(f"/runs/{run_id}/events", **headers)
+        if reply.status == 204:
+            return True
+        try:
+            if reply.stream is None:
+                raise ValueError("it is not an event stream")
+            with contextlib.closing(reply.stream):
+                for text in read_events(reply.stream, self._link.peer.limits.max_reply_bytes):
+                    yield None if text is None else self._event(_json.loads(text))
+        except (ValueError, _json.BadValue) as error:
+            raise AgoraError(
+                f"The events from {self._label} cannot be read: {error}.",
+                code=ErrorCode.INVALID_REPLY,
+            ) from None
+        return False
+
+    def control(self, run_id: str, control: Control) -> None:
+        link = self._link.renewed(self.patience)
+        link.post(wire.write_control(control), f"/runs/{run_id}/controls", safe=True)
+
+    def _event(self, data: Any) -> Event:
+        fields = wire.check_reply(wire.EventReply, data, self._label)
+        return Event(fields["sequence"], fields["kind"], fields["data"], fields["time"])
+
+    def _get(self, path: str, wait: float = 0) -> Any:
+        reply = self._link.renewed(wait + min(self.patience, _REPLY_SECONDS)).get(path)
+        return envelope.read_reply(reply, self._label).body
+
+    def _order(
+        self, path: str, fields: dict[str, Any], body: bytes, terms: Terms, wait: float
+    ) -> Any:
+        head = _json.dumps({**fields, **terms.fields(), "wait": wait})
+        # With a key of our own, a lost reply can be asked for again.
+        key = terms.key or (new_id() if self._link.peer.transport.can_lose_replies else None)
+        link = self._link.renewed(wait + self.patience)
+        try:
+            return link.post(b'%b,"body":%b}' % (head[:-1], body), path, key=key).body
+        except Refusal as refusal:
+            raise (no_runs(self._label) if refusal.status in (404, 405) else refusal) from None
+
+
+class _Started(AgoraError):
+    """Leaves a route at the point where it would wait for its reply."""
+
+    def __init__(self, view: View) -> None:
+        super().__init__("The run has started.")
+        self.view = view
+
+
+def start(call: Call, arguments: bytes, source: RemoteRuns, terms: Terms) -> RunHandle[Any]:
+    """Any route to a typed task can start a run: it is taken again to convert the output."""
+
+    def decode(output: Any) -> Any:
+        replay = replace(call, link=call.link.renewed(source.patience), exchange=lambda *_: output)
+        # A resumed parent finds its child again without having taken the route.
+        carry = call.route.carry if call.route else ladder.carry
+        return call.contract.decode_result(carry(replay, arguments))
+
+    def begin(terms: Terms, wait: float) -> View:
+        def exchange(task: Published, sent: bytes) -> Any:
+            raise _Started(source.begin(task, sent, terms, wait))
+
+        call.exchange = exchange
+        try:
+            ladder.carry(call, arguments)
+        except _Started as started:
+            return started.view
+        raise AssertionError("Every route that may start a run sends a request.")
+
+    return launch(source, call.contract.task_id, begin, terms, decode)
+
+
+def call_once(call: Call, arguments: bytes, terms: Terms) -> Any:
+    call.exchange = functools.partial(call_typed, call.link, key=terms.key)
+    # It is a run at the other end, and may need the slot that this one holds.
+    with execution.waiting() if (execution := current.get()) else contextlib.nullcontext():
+        return call.contract.decode_result(ladder.carry(call, arguments))

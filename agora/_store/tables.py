@@ -1,0 +1,34 @@
+"""The tables of the current format, in SQL that both databases read."""
+
+_TABLES = """
+CREATE TABLE records (
+    kind TEXT NOT NULL, key TEXT NOT NULL, owner TEXT NOT NULL, expires DOUBLE PRECISION,
+    value TEXT NOT NULL, PRIMARY KEY (kind, key));
+CREATE INDEX records_by_owner ON records (kind, owner, expires);
+CREATE INDEX records_by_expiry ON records (expires) WHERE expires IS NOT NULL;
+
+CREATE TABLE runs (
+    serial {serial} PRIMARY KEY, id TEXT NOT NULL UNIQUE, receiver TEXT NOT NULL,
+    caller TEXT NOT NULL, task TEXT NOT NULL, address TEXT, parent TEXT, key TEXT, digest TEXT,
+    durable INTEGER NOT NULL, details TEXT NOT NULL,
+    created DOUBLE PRECISION NOT NULL, deadline DOUBLE PRECISION NOT NULL,
+    status TEXT NOT NULL, worker TEXT NOT NULL, attempt TEXT, crashes INTEGER NOT NULL,
+    sequence INTEGER NOT NULL, controls INTEGER NOT NULL, cancelling INTEGER NOT NULL,
+    requests TEXT NOT NULL, usage TEXT NOT NULL, output TEXT, error TEXT, ended DOUBLE PRECISION);
+CREATE INDEX runs_open ON runs (receiver, address, serial) WHERE ended IS NULL;
+CREATE INDEX runs_ended ON runs (receiver, ended) WHERE ended IS NOT NULL;
+CREATE INDEX runs_by_caller ON runs (receiver, caller, serial);
+CREATE INDEX runs_by_parent ON runs (parent) WHERE parent IS NOT NULL;
+CREATE UNIQUE INDEX runs_by_key ON runs (receiver, caller, key) WHERE key IS NOT NULL;
+
+CREATE TABLE events (
+    run BIGINT NOT NULL, sequence INTEGER NOT NULL, kind TEXT NOT NULL, data TEXT NOT NULL,
+    time DOUBLE PRECISION NOT NULL, PRIMARY KEY (run, sequence)) {clustered};
+
+CREATE TABLE journal (
+    run BIGINT NOT NULL, name TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (run, name))
+"""
+
+
+def definitions(*, serial: str, clustered: str = "") -> list[str]:
+    return _TABLES.format(serial=serial, clustered=clustered).split(";")

@@ -1,0 +1,79 @@
+"""The receiver that the crash tests kill. Each effect is a line in a file."""
+
+import os
+import resource
+import signal
+import time
+
+from pydantic import BaseModel
+
+import agora
+
+receiver = agora.Receiver(name="crashing", max_concurrent_runs=4)
+effects = os.open("effects.log", os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+
+
+def effect(line):
+    os.write(effects, f"{line}\n".encode())
+    time.sleep(0.002)
+    return line
+
+
+@receiver(durable=True)
+def careful(name: str, ctx: agora.Context) -> list[str]:
+    return [ctx.step("work", lambda n=n: effect(f"{name}.{n}")) for n in range(3)]
+
+
+@receiver
+def fragile(name: str) -> list[str]:
+    return [effect(f"{name}.{n}") for n in range(3)]
+
+
+@receiver(durable=True)
+def stalled(name: str, repeatable: bool, ctx: agora.Context) -> list[str]:
+    def work():
+        effect(name)
+        if not os.path.exists("go"):
+            ctx.emit("stalled")
+            time.sleep(100)
+
+    heard = [ctx.ask("Ready?", ["yes"]), *ctx.steering()]
+    ctx.step("work", work, repeatable=repeatable)
+    return [*heard, "then", *ctx.steering()]
+
+
+class Names(BaseModel):
+    names: list[str] = []
+
+
+class Register(agora.Task):
+    state: Names
+
+    @agora.on_message
+    def add(self, name: str) -> int:
+        self.state.names.append(name)
+        time.sleep(0.002)
+        return len(self.state.names)
+
+    @agora.on_message
+    def show(self, _: int) -> list[str]:
+        return self.state.names
+
+
+Register.register(receiver, "register")
+
+
+@receiver
+def fill_the_disk(room: int, ctx: agora.Context) -> None:
+    limit_files(os.path.getsize(os.environ["AGORA_STORE"] + "-wal") + room)
+    while True:
+        ctx.emit("filler", text="x" * 50_000)
+
+
+@receiver
+def limit_files(size: int) -> None:
+    """Past this size a write fails, as it does on a full disk."""
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+
+
+signal.signal(signal.SIGXFSZ, signal.SIG_IGN)

@@ -1,0 +1,191 @@
+"""Real processes, ended with kill -9."""
+
+import itertools
+import random
+import sqlite3
+import threading
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+import agora
+from tests.support.processes import free_port
+from tests.support.runs import kinds, outcome, until
+
+sender = agora.Sender(timeout=60)
+
+
+@sender.task
+def careful(name: str) -> list[str]: ...
+@sender.task
+def fragile(name: str) -> list[str]: ...
+@sender.task
+def stalled(name: str, repeatable: bool) -> list[str]: ...
+@sender.task
+def fill_the_disk(room: int) -> None: ...
+@sender.task
+def limit_files(size: int) -> None: ...
+
+
+class Server:
+    def __init__(self, spawn, store):
+        self._spawn, self._store, self._port = spawn, store, free_port()
+        self.start()
+
+    def start(self):
+        app = Path(__file__).with_name("crash_app.py")
+        arguments = ("-m", "agora", "serve", app, "--port", self._port)
+        self.process = self._spawn(*arguments, env={"AGORA_STORE": self._store})
+        self.url = self.process.url()
+
+    def kill(self):
+        self.process.popen.kill()
+        self.process.popen.wait()
+
+    def restart(self):
+        self.kill()
+        self.start()
+
+
+@pytest.fixture
+def server(spawn, store):
+    return Server(spawn, store)
+
+
+def effects():
+    return Counter(Path("effects.log").read_text().split())
+
+
+@pytest.mark.timeout(400)
+def test_fifty_kills_under_load_lose_nothing_and_repeat_nothing(server):
+    url, names, over = server.url, itertools.count(), threading.Event()
+    accepted = threading.Semaphore(0)
+
+    def persist(attempt):
+        while True:
+            try:
+                return attempt()
+            except agora.AgoraError as error:
+                assert error.code in ("unavailable", "outcome_unknown"), error
+
+    def start_runs(task):
+        runs = {}
+        while not over.is_set():
+            names_now = [f"r{next(names)}" for _ in range(4)]
+            for name in names_now:
+                runs[name] = persist(lambda n=name: task.at(url, idempotency_key=n).start(n))
+                accepted.release()
+            runs[name].result()
+        return runs
+
+    def send(message, key, **options):
+        return sender.send_message(message, agora.AgentId("register", key), target=url, **options)
+
+    def send_messages(key):
+        results = {}
+        while not over.is_set():
+            name = f"m{next(names)}"
+            results[name] = persist(lambda n=name: send(n, key, idempotency_key=n))
+        return results
+
+    with ThreadPoolExecutor(6) as pool:
+        starters = [pool.submit(start_runs, task) for task in (careful, careful, fragile)]
+        senders = [(key, pool.submit(send_messages, key)) for key in "aab"]
+        try:
+            chance = random.Random(1)
+            for _ in range(50):
+                while accepted.acquire(blocking=False):
+                    pass
+                assert accepted.acquire(timeout=60)
+                time.sleep(chance.uniform(0, 0.1))
+                server.restart()
+        finally:
+            over.set()
+
+    runs = {name: run for future in starters for name, run in future.result().items()}
+    endings = Counter()
+    for name, run in runs.items():
+        result, events = run.result(timeout=60), list(run.events())
+        assert [event.sequence for event in events] == list(range(1, len(events) + 1))
+        assert outcome(result) in [
+            ("completed", [f"{name}.{n}" for n in range(3)]),
+            ("failed", "outcome_unknown"),
+        ]
+        endings[result.status] += 1
+    assert max(effects().values()) == 1
+    assert endings["completed"] > 50 and endings["failed"] > 5, endings  # the kills did land
+    for key in "ab":
+        seen = {n: r for k, future in senders if k == key for n, r in future.result().items()}
+        places = {result.output: name for name, result in seen.items() if not result.error}
+        assert dict(enumerate(send(0, key).output, 1)) == places
+
+
+@pytest.mark.parametrize(
+    ("repeatable", "expected", "times"),
+    [
+        (True, ("completed", ["yes", "early", "then", "late"]), 2),
+        (False, ("failed", "outcome_unknown"), 1),
+    ],
+)
+def test_a_step_in_flight_runs_again_only_if_it_is_repeatable(server, repeatable, expected, times):
+    run = stalled.at(server.url).start("s", repeatable)
+    request = until(run, "approval_requested")
+    run.controller().steer("early")
+    server.restart()
+    run.controller().answer(request["id"], "yes")
+    until(run, "stalled")
+    run.controller().steer("late")
+    Path("go").touch()
+    server.restart()
+    assert (outcome(run.result()), effects()["s"]) == (expected, times)
+    assert kinds(run).count("approval_requested") == 1
+
+
+def test_sigterm_leaves_a_durable_question_open_for_the_next_process(server):
+    Path("go").touch()
+    run = stalled.at(server.url).start("s", False)
+    request = until(run, "approval_requested")
+    server.process.popen.terminate()
+    assert server.process.popen.wait(30) == 0
+    server.start()
+    run.controller().answer(request["id"], "yes")
+    assert run.result().output == ["yes", "then"]
+
+
+def test_processes_that_share_a_store_serve_each_others_runs(server, spawn, store):
+    Path("go").touch()
+    other, first = Server(spawn, store), stalled.at(server.url).start("s", False)
+    run = sender.attach(other.url, first.id)
+    run.controller().answer(until(run, "approval_requested")["id"], "yes")
+    assert (run.result().output, "resumed" in kinds(run)) == (["yes", "then"], False)
+
+    def add(n):
+        target = (server, other)[n % 2].url
+        return sender.send_message(f"n{n}", agora.AgentId("register", "a"), target=target).output
+
+    with ThreadPoolExecutor(4) as pool:
+        assert sorted(pool.map(add, range(20))) == list(range(1, 21))
+
+
+@pytest.mark.parametrize("room", [0, 200_000])
+def test_a_full_disk_fails_the_run_that_hit_it_and_damages_nothing(spawn, tmp_path, room):
+    server = Server(spawn, str(tmp_path / "full.db"))
+    before = careful.at(server.url).start("a")
+    before.result()
+    run = fill_the_disk.at(server.url).start(room)
+    result = run.result(timeout=30)
+    assert (outcome(result), kinds(run)[-1]) == (("failed", "store_error"), "failed")
+    assert str(tmp_path) not in result.error.message
+    limit_files(2**40, target=server.url)
+    assert careful.at(server.url).start("b").result().status == "completed"
+    server.process.popen.terminate()
+    server.process.popen.wait(30)
+    server.start()
+    results = [sender.attach(server.url, each.id).result(timeout=30) for each in (before, run)]
+    assert [outcome(each) for each in results] == [outcome(before.result()), outcome(result)]
+    assert sqlite3.connect(tmp_path / "full.db").execute("PRAGMA integrity_check").fetchone() == (
+        "ok",
+    )
