@@ -3,14 +3,13 @@
 import os
 import subprocess
 import sys
-import venv
 from collections.abc import Sequence
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent / ".envs"
 
 
-def python_with(name: str, requirements: Sequence[str]) -> Path:
+def python_with(name: str, requirements: Sequence[str], base: str = sys.executable) -> Path:
     """Return the interpreter of an environment that holds `requirements`.
 
     The environment is built on first use, and again when the requirements or Python change.
@@ -18,12 +17,12 @@ def python_with(name: str, requirements: Sequence[str]) -> Path:
     folder = ROOT / name
     python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
     receipt = folder / "installed.txt"
-    wanted = "\n".join([sys.version, *requirements])
+    wanted = "\n".join([sys.version, base, *requirements])
     if python.exists() and receipt.exists() and receipt.read_text() == wanted:
         return python
 
     print(f"Installing {' '.join(requirements)}", file=sys.stderr)
-    venv.create(folder, clear=True, symlinks=os.name != "nt", with_pip=True)
+    subprocess.run([base, "-m", "venv", "--clear", folder], check=True)
     install = [python, "-I", "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
     subprocess.run([*install, *requirements], check=True, stdout=sys.stderr)
     # Written last, so that an interrupted install is never taken for a finished one.

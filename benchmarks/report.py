@@ -28,3 +28,21 @@ def verdict(met: bool | None) -> str:
 
 def save(path: Path, **results) -> None:
     path.write_text(json.dumps({"machine": machine(), **results}, indent=2) + "\n")
+
+
+class Targets:
+    """Rows of figures, some with a bound that they must keep."""
+
+    def __init__(self) -> None:
+        self._rows: list[list[str]] = []
+
+    def add(self, what: str, figure: float, *, most=None, least=None, unit: str = "x") -> None:
+        bound = f"at most {most:g}{unit}" if most else f"at least {least:g}{unit}" if least else ""
+        met = figure <= most if most else figure >= least if least else None
+        shown = f"{figure:,.0f}" if figure >= 100 else f"{figure:.3g}"
+        self._rows.append([what, shown + unit, bound, verdict(met)])
+
+    def finish(self) -> None:
+        """Print the table, and exit with 1 if a target was missed."""
+        print(f"{machine()}\n\n{table(['Measure', 'Figure', 'Target', ''], self._rows)}")
+        raise SystemExit(any(row[-1] == "missed" for row in self._rows))

@@ -16,7 +16,6 @@ from agora._receiver.handler import TaskHandler, log
 from agora._receiver.post import PostOffice
 from agora._receiver.registry import Registry
 from agora._runs.admission import Order
-from agora._runs.embedded import EmbeddedEngine
 from agora._runs.engine import Engine, Host
 from agora._runs.execution import Execution
 from agora._runs.record import Run
@@ -57,6 +56,8 @@ class Desk:
             return self._runtimes[os.getpid()]
 
     def _engine(self, host: Host) -> Engine:
+        from agora._runs.embedded import EmbeddedEngine
+
         return EmbeddedEngine(host, self._learner.place)
 
     def resume(self) -> None:

@@ -45,6 +45,7 @@ def test_a_document_reads_alike_in_both_dialects_whatever_its_text(receiver, url
         "name": "no",
         "description": awkward,
         "multiround": False,
+        "extensions": ["runs"],
         "task": {"id": "no", "input_schema": schema, "output_schema": {}},
     }
 
