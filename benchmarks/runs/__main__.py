@@ -56,10 +56,11 @@ def over_http(targets, rounds, before, folder):
 
 
 def in_process(targets, rounds, python312, folder):
-    python = python_with("agentlane", ["agentlane==0.22.0", str(ROOT)], python312)
+    theirs = python_with("agentlane", ["agentlane==0.22.0"], python312)
+    python = python_with("agora-3.12", [str(ROOT)], python312)
     ms = interleaved(
         {
-            "agentlane": subject("agentlane", "", python=python),
+            "agentlane": subject("agentlane", "", python=theirs),
             "in memory": subject("messages", ":memory:", python=python),
             "SQLite": subject("messages", folder / "messages.db", python=python),
         },

@@ -42,7 +42,11 @@ def messages(store):
             self.total += message.amount
             return self.total
 
-    receiver, sender, to = agora.Receiver(store=store), agora.Sender(), agora.AgentId("counter", "a")
+    receiver, sender, to = (
+        agora.Receiver(store=store),
+        agora.Sender(),
+        agora.AgentId("counter", "a"),
+    )
     Counter.register(receiver, "counter")
 
     def batch():
@@ -82,4 +86,6 @@ def require(right):
 
 
 if __name__ == "__main__":
-    {"plain": plain, "run": run, "messages": messages, "agentlane": agentlane}[sys.argv[1]](sys.argv[2])
+    {"plain": plain, "run": run, "messages": messages, "agentlane": agentlane}[sys.argv[1]](
+        sys.argv[2]
+    )

@@ -40,7 +40,17 @@ pending = assert_type(later.at(receiver)("Oslo"), Coroutine[Any, Any, list[int]]
 assert_type(served(1), str)
 assert_type(named(1, agora.Context()), str | None)
 assert_type(spelt(1), int)
+assert_type(bare.at(receiver).start("Oslo").result().output, float | None)
 
+
+async def follow() -> None:
+    run = await later.at(receiver).start("Oslo")
+    async for event in run.events():
+        assert_type(event, agora.Event)
+    assert_type((await run).output, list[int] | None)
+
+
+bare.at(receiver).start(5)  # type: ignore[call-overload]
 bare.at(receiver)(5)  # type: ignore[arg-type]
 bare.at(receiver)("Oslo", dyas=2)  # type: ignore[call-arg]
 bare.at(5)  # type: ignore[arg-type]
