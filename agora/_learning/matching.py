@@ -18,8 +18,7 @@ MATCH = """\
 A program wants a function. Pick the offered task that does the same job, and pair the fields.
 "arguments": for each wanted argument, the offered argument with the same meaning.
 "result": for each wanted result field, the offered one with the same meaning. $ is a whole result.
-Where listed values differ, pair as {"field": ..., "values": {given value: value it becomes}}, \
-by meaning and never by order.
+Where listed values differ, pair as {"field": ..., "values": {given value: value it becomes}}.
 "constants": fixed values for offered arguments, only if the wanted function states them.
 If the job is the same but units, formats or types differ, give "convert" instead of pairs: \
 {"match": {"task": ..., "convert": "what differs"}}
@@ -36,7 +35,6 @@ stock_level: Count the units of a product in a warehouse.
   result shelf (string)
 ship: Send a product to a customer.
   argument sku (string)
-  argument box ("small" | "large")
   result $ (string)"""
 
 
@@ -53,18 +51,6 @@ WORKED_EXAMPLES = [
             "task": "stock_level",
             "arguments": {"item_code": "sku", "depot": "warehouse"},
             "result": {"$": "units"},
-        },
-    ),
-    *_example(
-        "post_item: Post an item to a buyer.\n"
-        '  argument item (string)\n  argument size ("big" | "little")\n  result $ (string)',
-        {
-            "task": "ship",
-            "arguments": {
-                "item": "sku",
-                "size": {"field": "box", "values": {"big": "large", "little": "small"}},
-            },
-            "result": {"$": "$"},
         },
     ),
     *_example(
