@@ -6,6 +6,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from agora import toolformers as toolformers
     from agora import utils as utils
+    from agora._agents.agent import Agent
+    from agora._agents.budget import Budget
+    from agora._agents.claude import ClaudeAgent
+    from agora._agents.policy import ToolPolicy
+    from agora._agents.remote import RemoteAgent
+    from agora._agents.skills import SkillCatalog
     from agora._compat.protocol import Protocol
     from agora._errors import AgoraError, ErrorCode, OutcomeUnknownError, SchemaError, TaskError
     from agora._learning.bindings import Binding
@@ -28,9 +34,12 @@ if TYPE_CHECKING:
     from agora._sender.sender import Sender
 
 __all__ = [
+    "Agent",
     "AgentId",
     "AgoraError",
     "Binding",
+    "Budget",
+    "ClaudeAgent",
     "Context",
     "Conversation",
     "ErrorCode",
@@ -46,16 +55,19 @@ __all__ = [
     "Receipt",
     "Receiver",
     "ReceiverServer",
+    "RemoteAgent",
     "RunHandle",
     "RunResult",
     "SchemaError",
     "Sender",
+    "SkillCatalog",
     "Task",
     "TaskError",
     "TaskSchema",
     "TaskSchemaGenerator",
     "Tool",
     "ToolCall",
+    "ToolPolicy",
     "Toolformer",
     "TopicId",
     "Usage",
@@ -64,6 +76,12 @@ __all__ = [
 
 # Each name loads on first use, so that a sender never imports a server.
 _HOMES = {
+    "_agents.agent": ("Agent",),
+    "_agents.budget": ("Budget",),
+    "_agents.claude": ("ClaudeAgent",),
+    "_agents.policy": ("ToolPolicy",),
+    "_agents.remote": ("RemoteAgent",),
+    "_agents.skills": ("SkillCatalog",),
     "_compat.protocol": ("Protocol",),
     "_errors": ("AgoraError", "ErrorCode", "OutcomeUnknownError", "SchemaError", "TaskError"),
     "_learning.bindings": ("Binding",),

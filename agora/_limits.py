@@ -28,6 +28,7 @@ class Limits:
         max_run_seconds: The deadline of a run that is given none, and the latest allowed.
         max_run_events: Events that one run may emit.
         run_retention_seconds: How long a finished run, and its idempotency key, is kept.
+        session_seconds: How long an agent's session is kept after its latest run.
         max_streams: Requests that the built-in server holds open to watch runs; more must poll.
         max_wsgi_streams: The same under any other server, whose threads are few.
     """
@@ -48,6 +49,7 @@ class Limits:
     max_run_seconds: float = 30 * 24 * 3600
     max_run_events: int = 1_000_000
     run_retention_seconds: float = 24 * 3600
+    session_seconds: float = 30 * 24 * 3600
     max_streams: int = 256
     max_wsgi_streams: int = 4
 

@@ -4,6 +4,7 @@ import click
 
 from agora._cli.bindings import bindings
 from agora._cli.call import call
+from agora._cli.chat import chat
 from agora._cli.check import check
 from agora._cli.inspect import inspect
 from agora._cli.runs import runs
@@ -16,5 +17,5 @@ def main() -> None:
     """Serve, inspect, call and check Agora receivers."""
 
 
-for command in (serve, inspect, call, runs, check, bindings):
+for command in (serve, inspect, call, chat, runs, check, bindings):
     main.add_command(command)

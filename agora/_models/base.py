@@ -1,7 +1,7 @@
 """What Agora needs of a language model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,6 +31,7 @@ class ModelRequest:
         output_schema: A JSON Schema for the reply's text. Agora checks the reply in any case.
         max_tokens: The longest reply that is of use.
         timeout: Seconds left for this turn, retries included.
+        on_text: If set, a model that streams may call it with each piece of its text.
     """
 
     purpose: str
@@ -39,6 +40,7 @@ class ModelRequest:
     output_schema: Mapping[str, Any] | None = None
     max_tokens: int = 4096
     timeout: float = 300
+    on_text: Callable[[str], None] | None = None
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,12 @@ def model_error(message: str, *, retryable: bool = False) -> AgoraError:
 
 class UnusableReply(AgoraError):
     """The model answered, and kept answering, with something that failed its check."""
+
+    _default_code = ErrorCode.MODEL_ERROR
+
+
+class CutOff(AgoraError):
+    """The reply reached the request's `max_tokens`."""
 
     _default_code = ErrorCode.MODEL_ERROR
 

@@ -41,6 +41,7 @@ def as_json_request(request: ModelRequest) -> ModelRequest:
         request,
         messages=[system(offer), *messages],
         tools=(),
+        on_text=None,
         output_schema={"anyOf": [*choices, record({"tool": {"enum": ["none"]}, "answer": wanted})]},
     )
 

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from agora import _json
@@ -25,6 +25,7 @@ from agora._models.tool import Tool
 from agora._models.usage import Usage
 
 T = TypeVar("T")
+Job = tuple[Tool, dict[str, Any]]
 
 MAX_TURNS = 16
 MAX_CORRECTIONS = 2
@@ -34,9 +35,12 @@ CHARS_PER_TOKEN = 3.5
 CORRECTION = "That cannot be used: {why}. Reply again, corrected."
 
 
-@dataclass(frozen=True)
+@dataclass
 class Session:
-    """A model at work for one call: within its deadline, and on its account."""
+    """A model at work for one call: within its deadline, and on its account.
+
+    An agent overrides `turn`, `call_all` and `news`; the loop stays this one.
+    """
 
     model: Model
     deadline: float
@@ -44,6 +48,7 @@ class Session:
     spent: Callable[[str, Usage], None]
     #: Raises if the account has run out.
     allow: Callable[[], None] = lambda: None
+    max_turns: int = MAX_TURNS
 
     def ask(
         self,
@@ -61,14 +66,23 @@ class Session:
         have the model try again.
         """
         faults = 0
-        for _ in range(MAX_TURNS):
-            reply = self._turn(purpose, messages, schema, tools)
+        for _ in range(self.max_turns):
+            messages += self.news()
+            reply = self.turn(
+                ModelRequest(
+                    purpose=purpose, messages=list(messages), tools=tools, output_schema=schema
+                )
+            )
             text = without_reasoning(reply.text)
             try:
-                if not reply.tool_calls:
-                    messages.append(assistant(text))
+                if reply.tool_calls:
+                    _run_tools(text, reply.tool_calls, tools, messages, self.call_all)
+                    faults = 0
+                    continue
+                messages.append(assistant(text))
+                if not (late := self.news()):
                     return read(text if schema is None else read_json(text))
-                _run_tools(text, reply.tool_calls, tools, messages)
+                messages += late
             except BadValue as fault:
                 faults += 1
                 if faults > corrections:
@@ -76,28 +90,24 @@ class Session:
                 if not reply.tool_calls:
                     messages.append(user(CORRECTION.format(why=fault)))
         raise AgoraError(
-            f"The model did not finish within {MAX_TURNS} turns.", code=ErrorCode.BUDGET_EXCEEDED
+            f"The model did not finish within {self.max_turns} turns.",
+            code=ErrorCode.BUDGET_EXCEEDED,
         )
 
-    def _turn(
-        self,
-        purpose: str,
-        messages: list[Message],
-        schema: Mapping[str, Any] | None,
-        tools: Sequence[Tool],
-    ) -> ModelReply:
+    def news(self) -> list[Message]:
+        """What the model must hear before it goes on."""
+        return []
+
+    def call_all(self, calls: Sequence[Job]) -> list[Any]:
+        return [tool.func(**arguments) for tool, arguments in calls]
+
+    def turn(self, request: ModelRequest) -> ModelReply:
         self.allow()
         if (left := self.deadline - time.monotonic()) <= 0:
             raise AgoraError(
-                f"Time ran out before the model's {purpose}.", code=ErrorCode.TIMED_OUT
+                f"Time ran out before the model's {request.purpose}.", code=ErrorCode.TIMED_OUT
             )
-        request = ModelRequest(
-            purpose=purpose,
-            messages=list(messages),
-            tools=tools,
-            output_schema=schema,
-            timeout=left,
-        )
+        request = replace(request, timeout=left)
         reply = ModelReply()
         try:
             reply = self.model.complete(request)
@@ -108,7 +118,7 @@ class Session:
                 f"The model failed: {type(error).__name__}: {printable(error)}"
             ) from error
         finally:  # a failed turn may be billed too
-            self.spent(purpose, _usage(request, reply))
+            self.spent(request.purpose, _usage(request, reply))
         return reply
 
 
@@ -129,34 +139,41 @@ def _usage(request: ModelRequest, reply: ModelReply) -> Usage:
 
 
 def _run_tools(
-    text: str, calls: Sequence[ToolCall], tools: Sequence[Tool], messages: list[Message]
+    text: str,
+    calls: Sequence[ToolCall],
+    tools: Sequence[Tool],
+    messages: list[Message],
+    call_all: Callable[[Sequence[Job]], list[Any]],
 ) -> None:
     """Answer every call, so that the history stays valid, then raise the first fault if any."""
     by_name = {tool.name: tool for tool in tools}
-    written: list[Any] = []
-    messages.append({"role": "assistant", "content": text or None, "tool_calls": written})
-    faults = []
-    for call in calls:
-        taken = [earlier["id"] for earlier in written]
-        call_id = call.id if call.id and call.id not in taken else f"call{len(messages):05}"
+    written: dict[str, Any] = {}
+    jobs: dict[str, Job] = {}
+    faults: dict[str, BadValue] = {}
+    for place, call in enumerate(calls, len(messages) + 1):
+        call_id = call.id if call.id and call.id not in written else f"call{place:05}"
         arguments: dict[str, Any] = {}
         try:
             arguments = _arguments(call)
             if call.name not in by_name:
                 raise BadValue.at((), f"there is no such tool; use one of {', '.join(by_name)}")
+            jobs[call_id] = by_name[call.name], arguments
         except BadValue as fault:
-            faults.append(fault)
-            outcome: Any = {"error": f"The tool did not run: {fault}."}
-        else:
-            outcome = by_name[call.name].func(**arguments)
+            faults[call_id] = fault
         function = {"name": call.name, "arguments": _json.text_of(arguments)}
-        written.append({"id": call_id, "type": "function", "function": function})
-        content = _json.text_of(outcome)
+        written[call_id] = {"id": call_id, "type": "function", "function": function}
+    messages.append(
+        {"role": "assistant", "content": text or None, "tool_calls": [*written.values()]}
+    )
+    outcomes = dict(zip(jobs, call_all(list(jobs.values())), strict=True))
+    for call_id in written:
+        refusal = {"error": f"The tool did not run: {faults.get(call_id)}."}
+        content = _json.text_of(outcomes.get(call_id, refusal))
         if len(content) > MAX_TOOL_RESULT_CHARS:
             content = content[:MAX_TOOL_RESULT_CHARS] + " [cut off: the result is longer]"
         messages.append({"role": "tool", "tool_call_id": call_id, "content": content})
     if faults:
-        raise faults[0]
+        raise next(iter(faults.values()))
 
 
 def _arguments(call: ToolCall) -> dict[str, Any]:

@@ -6,7 +6,15 @@ from typing import Any
 
 from agora import _json
 from agora._errors import printable
-from agora._models.base import Message, ModelReply, ModelRequest, ToolCall, model_error, system
+from agora._models.base import (
+    CutOff,
+    Message,
+    ModelReply,
+    ModelRequest,
+    ToolCall,
+    model_error,
+    system,
+)
 from agora._models.reduce import is_strict, reduced, safe_names
 
 FOLLOW_SCHEMA = "Reply with one JSON object that fits this JSON Schema:\n{schema}"
@@ -33,6 +41,8 @@ class Habits:
     cap: str = "max_tokens"
     temperature: bool = True
     format: str = "json_schema"
+    #: The fields of a streamed request that it accepts.
+    streaming: tuple[str, ...] = ("stream", "stream_options")
 
     def after_rejection(self, words: str, body: dict[str, Any]) -> "Habits | None":
         if self.cap == "max_tokens" and "max_tokens" in words:
@@ -40,6 +50,8 @@ class Habits:
                 return replace(self, cap="max_completion_tokens")
         elif self.temperature and "temperature" in words:
             return replace(self, temperature=False)
+        elif "stream" in body and "stream" in words:
+            return replace(self, streaming=self.streaming[:-1])
         elif "response_format" in body and re.search("response.format|json.schema|grammar", words):
             return replace(self, format=_LOOSER[self.format]) if self.format in _LOOSER else None
         return None
@@ -51,6 +63,9 @@ def write(request: ModelRequest, habits: Habits) -> dict[str, Any]:
     body: dict[str, Any] = {"messages": messages, habits.cap: request.max_tokens}
     if habits.temperature:
         body["temperature"] = 0
+    if request.on_text is not None:
+        fields = {"stream": True, "stream_options": {"include_usage": True}}
+        body.update({name: fields[name] for name in habits.streaming})
     if request.tools:
         body["tools"] = [
             {
@@ -97,7 +112,7 @@ def read(body: Any, request: ModelRequest) -> ModelReply:
                 f"The model refused: {printable(message.get('refusal') or 'filtered')}"
             )
         if choice.get("finish_reason") == "length":  # a number cut short is another number
-            raise model_error(f"The model's reply was cut off at {request.max_tokens} tokens.")
+            raise CutOff(f"The model's reply was cut off at {request.max_tokens} tokens.")
         content = message.get("content") or ""
         if not isinstance(content, str):
             content = "".join(part["text"] for part in content if part.get("type") == "text")

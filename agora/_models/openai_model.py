@@ -11,6 +11,7 @@ from agora import _json
 from agora._errors import printable, setting_error
 from agora._models import json_tools, openai_format
 from agora._models.base import Model, ModelReply, ModelRequest, model_error, user
+from agora._models.openai_stream import gather
 from agora._models.tool import Tool
 from agora._retries import ATTEMPTS, pause_before_retry
 
@@ -94,25 +95,35 @@ class OpenAIModel(Model):
             habits = self._habits
             body = {"model": self.name, **openai_format.write(request, habits), **self._options}
             try:
-                return openai_format.read(self._post(body, deadline), request)
+                return openai_format.read(self._post(body, deadline, request), request)
             except _Rejected as rejection:
                 if (adapted := habits.after_rejection(str(rejection), body)) is None:
                     raise
                 self._habits = adapted
 
-    def _post(self, body: dict[str, Any], deadline: float) -> Any:
+    def _post(self, body: dict[str, Any], deadline: float, request: ModelRequest) -> Any:
         import openai
 
         for attempt in range(1, ATTEMPTS + 1):
             headers: Mapping[str, str] = {}
             try:
-                raw = self._client.post(
-                    "/chat/completions",
+                options: Any = {"timeout": max(deadline - time.monotonic(), 0.001)}
+                path = "/chat/completions"
+                if request.on_text is None or not body.get("stream"):
+                    return _json.loads(
+                        self._client.post(path, body=body, cast_to=bytes, options=options)
+                    )
+                with self._client.post(
+                    path,
                     body=body,
-                    cast_to=bytes,
-                    options={"timeout": max(deadline - time.monotonic(), 0.001)},
-                )
-                return _json.loads(raw)
+                    cast_to=object,
+                    options=options,
+                    stream=True,
+                    stream_cls=openai.Stream[object],
+                ) as stream:
+                    if "event-stream" not in stream.response.headers.get("content-type", ""):
+                        return _json.loads(stream.response.read())
+                    return gather(stream, request.on_text, deadline)
             except _json.BadValue:
                 raise model_error(
                     f"{self._client.base_url} did not answer with JSON. Does the URL end in /v1?"

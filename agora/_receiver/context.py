@@ -1,16 +1,20 @@
 """What a handler can know about the call or run that it is serving, and do within it."""
 
+import contextlib
+import math
+import threading
 import time
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol, Self, TypeVar
 
 from agora import _json, _threads
-from agora._errors import AgoraError, ErrorCode, TaskError
+from agora._errors import AgoraError, ErrorCode, SchemaError, TaskError
 from agora._runs import messages
-from agora._runs.execution import Execution, bounded_json, current
+from agora._runs.execution import UNATTENDED, Execution, bounded_json, current, wait_in_thread
+from agora._runs.ledger import timed_out
 from agora._runs.states import RESERVED_KINDS
 from agora._runs.steps import step
-from agora._runs.values import MAX_NAME_LENGTH, AgentId, Receipt, TopicId
+from agora._runs.values import AgentId, Receipt, TopicId, is_name
 from agora._schema.signature import MISSING, Injected, read_signature
 from agora._wire.runs import Terms
 
@@ -27,7 +31,7 @@ class Context(Injected):
     """Given to any parameter annotated with this type. Build one yourself in a unit test.
 
     In a plain call nothing is recorded: events go nowhere, and a step just runs. In an `async def`
-    handler, await `ask`, `step` and `send_message`.
+    handler, await `ask`, `step`, `run_process` and `send_message`.
 
     Attributes:
         caller: The name that the receiver's `auth` gave the caller, or None without `auth`.
@@ -69,12 +73,14 @@ class Context(Injected):
         A run whose handler has seen True ends as cancelled or timed out, whatever it returns.
         """
         if self._execution is not None:
+            if time.time() > (self.deadline or math.inf):
+                self._execution.halt(timed_out())
             return self._execution.should_stop()
         return self.deadline is not None and time.time() > self.deadline
 
     def emit(self, kind: str, /, **data: Any) -> None:
         """Add an event to the run. Its data is sent as JSON."""
-        if not _is_name(kind) or kind in RESERVED_KINDS:
+        if not is_name(kind) or kind in RESERVED_KINDS:
             raise _misuse(f"An event's kind must be a name of your own, not {kind!r}.")
         if self._execution is not None:
             self._execution.emit(kind, data)
@@ -92,15 +98,11 @@ class Context(Injected):
         """Put a question to whoever controls the run, and return the option that they choose."""
         listed = list(options) if isinstance(options, list | tuple) else []
         if not (isinstance(prompt, str) and 0 < len(listed) <= MAX_OPTIONS) or not all(
-            map(_is_name, listed)
+            map(is_name, listed)
         ):
             raise _misuse(f"ask takes a prompt and a list of 1 to {MAX_OPTIONS} short strings.")
         if (execution := self._execution) is None:
-            raise TaskError(
-                "This task asks a question, which a plain call cannot answer. Start it as a run: "
-                "task.at(url).start(...), or agora call --follow.",
-                code=ErrorCode.CONFLICT,
-            )
+            raise TaskError(UNATTENDED, code=ErrorCode.CONFLICT)
         return self._blocking(lambda: execution.ask(prompt, listed))
 
     def step(self, name: str, function: Callable[[], Any], *, repeatable: bool = False) -> Any:
@@ -112,9 +114,12 @@ class Context(Injected):
             repeatable: Whether it may run again if the process stopped in the middle of it.
                 If not, the run then fails with `outcome_unknown`.
         """
-        if not _is_name(name) or not callable(function):
+        if not is_name(name) or not callable(function):
             raise _misuse("step takes a name, and a function of no arguments.")
-        kind = read_signature(function).result.type
+        kind, execution = MISSING, self._execution
+        with contextlib.suppress(SchemaError):  # a built-in has no signature to read
+            kind = read_signature(function).result.type
+        entry = execution.journal.name(f"step {name}", _strand()) if execution else ""
         codec = messages.codec_for(Any if kind is MISSING else kind)
 
         def work() -> Any:
@@ -126,11 +131,34 @@ class Context(Injected):
                 raise _misuse(f"The result of the step {name!r} cannot be kept: {error}.") from None
 
         def run() -> Any:
-            if self._execution is None:
+            if execution is None:
                 return codec.decode(work())
-            return codec.decode(step(self._execution, name, work, repeatable=repeatable))
+            return codec.decode(step(execution, name, work, repeatable=repeatable, name=entry))
 
-        return self._blocking(run)
+        return self._blocking(run, only_waits=False)
+
+    def run_process(self, command: Sequence[str], **options: Any) -> Any:
+        """Run a program, emitting what it prints as `process_output`. A cancel kills it.
+
+        Returns a `subprocess.CompletedProcess`, whose `stdout` has the end of both its streams.
+
+        Args:
+            **options: For `subprocess.Popen`, such as `cwd` and `env`.
+        """
+        from agora._receiver.process import run_process
+
+        execution = self._execution
+
+        def run() -> Any:
+            when_stopped = execution.when_stopped if execution else lambda _: None
+            done = run_process(
+                command, options, lambda text: self.emit("process_output", text=text), when_stopped
+            )
+            if execution is not None:
+                execution.check()
+            return done
+
+        return self._blocking(run, only_waits=False)
 
     def send_message(
         self,
@@ -166,17 +194,23 @@ class Context(Injected):
         finally:
             current.reset(token)
 
-    def _blocking(self, work: Callable[[], Any]) -> Any:
+    def _blocking(self, work: Callable[[], Any], only_waits: bool = True) -> Any:
         if _threads.on_task_loop():
-            return _threads.in_thread(lambda: self._within_run(work))
+            return (wait_in_thread if only_waits else _threads.in_thread)(
+                lambda: self._within_run(work)
+            )
         return self._within_run(work)
 
     def __repr__(self) -> str:
         return f"Context(caller={self.caller!r})"
 
 
-def _is_name(text: object) -> bool:
-    return isinstance(text, str) and 0 < len(text) <= MAX_NAME_LENGTH and text.isprintable()
+def _strand() -> object:
+    if not _threads.on_task_loop():
+        return threading.current_thread()
+    import asyncio
+
+    return asyncio.current_task()
 
 
 def _misuse(message: str) -> TaskError:

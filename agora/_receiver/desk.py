@@ -15,6 +15,7 @@ from agora._receiver.directory import Directory
 from agora._receiver.handler import TaskHandler, log
 from agora._receiver.post import PostOffice
 from agora._receiver.registry import Registry
+from agora._receiver.turn import Responder
 from agora._runs.admission import Order
 from agora._runs.engine import Engine, Host
 from agora._runs.execution import Execution
@@ -24,7 +25,7 @@ from agora._runs.table import Table
 from agora._runs.values import AgentId
 from agora._wire.runs import Terms
 
-#: How long a call with an idempotency key is held when its sender states no timeout.
+#: How long a recorded call is held when its sender states no timeout.
 CALL_SECONDS = 300
 
 
@@ -37,6 +38,10 @@ class Desk:
         self._name, self._registry, self._learner = name, registry, learner
         self._limits, self._slots = limits, slots
         self.post = PostOffice(Directory(name, limits), self.runtime)
+        #: Tasks that only this receiver's own runs may start.
+        self.unlisted: dict[str, TaskHandler] = {}
+        #: Answers plain language when the receiver has no model of its own.
+        self.speaker: Responder | None = None
         self.closing = False
         self._lock = threading.Lock()
         # By process, since a forked child has none of its parent's threads.
@@ -87,24 +92,24 @@ class Desk:
             runtime.shutdown(until)
 
     def start(
-        self,
-        task: TaskHandler,
-        data: Any,
-        caller: str | None,
-        terms: Terms,
-        patience: float | None = None,
+        self, task: TaskHandler, data: Any, caller: str | None, terms: Terms, **extras: Any
     ) -> Run:
         task.check(data)
-        order = Order(task.contract.task_id, data, caller, terms, task.durable, patience=patience)
+        order = Order(task.contract.task_id, data, caller, terms, task.durable, extras=extras)
+        task.amend(order)
         return self.runtime().submit(order)
 
     def call(self, task: TaskHandler, terms: Terms, data: Any, context: Context) -> bytes:
-        """A plain call that must be remembered is a run that its caller waits for."""
-        left = None if context.deadline is None else context.deadline - time.time()
-        run = self.start(task, data, context.caller, terms, left)
+        """A plain call that must be recorded is a run that its caller waits for."""
+        left = CALL_SECONDS if context.deadline is None else context.deadline - time.time()
+        extras: dict[str, Any]
+        if terms.key is None:  # nobody could come back for its result, or answer its questions
+            terms, extras = terms._replace(timeout=max(left, 0.001)), {"unattended": True}
+        else:
+            extras = {} if context.deadline is None else {"patience": context.deadline}
+        run = self.start(task, data, context.caller, terms, **extras)
         try:
-            seconds = CALL_SECONDS if left is None else left
-            run = self.runtime().reader.wait(run.id, run.caller, seconds)
+            run = self.runtime().reader.wait(run.id, run.caller, left)
         except AgoraError as error:
             log.error("The run %s cannot be read: %s", run.id, error)
         if run.output is not None:
@@ -113,7 +118,8 @@ class Desk:
             fields = _json.loads(run.error)
             raise TaskError(fields["message"], code=fields["code"], details=fields["details"])
         raise TaskError(
-            "The task has not ended yet. Call again with the same key to get its result.",
+            "The task has not ended in time."
+            + (" Call again with the same key to get its result." if terms.key else ""),
             code=ErrorCode.TIMED_OUT,
             details={"run_id": run.id},
         )
@@ -121,7 +127,7 @@ class Desk:
     def can_run(self, run: Run) -> bool:
         details = _json.loads(run.details)
         if "recipient" not in details:
-            return run.task in self._registry.ids
+            return run.task in (self.unlisted if "unlisted" in details else self._registry.ids)
         try:
             return bool(
                 self.post.directory.method(AgentId(**details["recipient"]), details["type"])
@@ -133,8 +139,12 @@ class Desk:
         context, task_id = Context._in(execution, self.post), execution.run.task
         if "recipient" in execution.details:
             return self.post.directory.deliver(execution, data, context)
-        if task := self._registry.task(task_id) or self._registry.tasks().get(task_id):
-            return task.invoke(data, context)
+        if "unlisted" in execution.details:
+            task = self.unlisted.get(task_id)
+        else:
+            task = self._registry.task(task_id) or self._registry.tasks().get(task_id)
+        if task is not None:
+            return task.execute(data, context)
         raise TaskError(
             f"The receiver no longer has the task {task_id}.", code=ErrorCode.NO_MATCHING_TASK
         )

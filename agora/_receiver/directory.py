@@ -83,7 +83,7 @@ class Directory:
             while not place.lock.acquire(timeout=0.1):
                 execution.check()
             try:
-                instance = place.instance or self._make(agent_id, place)
+                instance = self._make(agent_id, place) if place.instance is None else place.instance
                 data = {method.signature.parameters[0].name: message}
                 if instance._state_type is None:
                     return handler.invoke(data, context, instance)

@@ -126,6 +126,8 @@ class Dispatcher:
             return own
         learner = self._learner
         if digest is None:
+            if learner.model is None and learner.settings.language and self._desk.speaker:
+                return self._desk.speaker
             if learner.model is None or not learner.settings.language:
                 raise Refusal(
                     "This receiver does not answer plain language, for which it needs a model. "

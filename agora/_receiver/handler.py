@@ -4,6 +4,7 @@ import contextlib
 import inspect
 import logging
 import secrets
+import threading
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -12,6 +13,7 @@ from agora import _json, _threads
 from agora._errors import AgoraError, ErrorCode, Refusal, SchemaError, TaskError
 from agora._receiver.context import Context
 from agora._receiver.turn import Turn
+from agora._runs.admission import Order
 from agora._runs.execution import Incomplete, current
 from agora._schema.contract import Contract
 from agora._schema.signature import Signature
@@ -45,9 +47,10 @@ def run_user_code(what: str, work: Callable[[], Any]) -> Any:
         message = error.message.encode(errors="replace").decode()
         kind = Incomplete if isinstance(error, Incomplete) else TaskError
         raise kind(message, code=str(error.code), details=details) from error
-    except KeyboardInterrupt:
-        raise
-    except BaseException:
+    except BaseException as error:
+        is_main = threading.current_thread() is threading.main_thread()
+        if is_main and isinstance(error, KeyboardInterrupt):
+            raise
         raise masked(what) from None
 
 
@@ -92,6 +95,13 @@ class TaskHandler:
                 raise
             reply = typed_task.error_body(error)
         return _json.dumps(reply.decode()) if isinstance(turn.body, str) else reply
+
+    def amend(self, order: Order) -> None:
+        """A subclass may say more about how its runs are to be run."""
+
+    def execute(self, data: Any, context: Context) -> bytes:
+        """`invoke`, for a run of this task."""
+        return TaskHandler.invoke(self, data, context)
 
     def check(self, data: Any) -> dict[str, Any]:
         try:

@@ -3,13 +3,14 @@
 import math
 import time
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Self, TypeVar, Unpack, overload
+from typing import Any, Protocol, Self, TypeVar, Unpack, overload
 
 from agora._compat.options import TaskOptions, choose_parser
 from agora._compat.storage import StoragePath, import_protocols, store_beside
 from agora._compat.tools import serve_tool, with_open_types
+from agora._errors import SchemaError
 from agora._learning.learner import Learner
-from agora._learning.parser import Definition, ParserSetting
+from agora._learning.parser import Definition, ParserSetting, check_parser
 from agora._learning.settings import Learning
 from agora._limits import Limits
 from agora._models.choosing import ModelSetting
@@ -32,6 +33,10 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 class ServedOptions(TaskOptions, total=False):
     durable: bool
+
+
+class Servable(Protocol):
+    def _serve_on(self, receiver: "Receiver") -> None: ...
 
 
 class Receiver:
@@ -71,6 +76,7 @@ class Receiver:
         self._auth = None if auth is None else Authenticator(auth)
         self._registry = Registry(self._limits)
         self._learner = Learner(model, store, learning)
+        check_parser(parser)
         self._parser = parser
         self._desk = Desk(name, self._registry, self._learner, self._limits, max_concurrent_runs)
         self._dispatcher = Dispatcher(
@@ -148,6 +154,12 @@ class Receiver:
             return function
 
         return register
+
+    def add(self, agent: Servable) -> None:
+        """Serve an `Agent`: as a task under its name, whose one argument is `prompt`."""
+        if not hasattr(agent, "_serve_on"):
+            raise SchemaError("add takes an agora.Agent. For a function, use @receiver.")
+        agent._serve_on(self)
 
     def bind(self, agent_id: AgentId, instance: Task) -> None:
         """Give an instance that you have made an address. It stays in this process."""

@@ -31,10 +31,7 @@ class Registry:
     def add(self, definition: Definition, *, durable: bool = False) -> None:
         with self._lock:
             task_id = definition.task_id
-            if task_id in self._tasks or any(task_id == other.task_id for other in self._pending):
-                raise SchemaError(
-                    f"This receiver already has a task {task_id!r}. Give one another task_id=."
-                )
+            self._require_free(task_id)
             if durable:
                 self._durable.add(definition)
             if definition.pending:
@@ -42,6 +39,18 @@ class Registry:
             else:
                 self._publish(definition)
             self.ids.append(task_id)
+
+    def add_handler(self, handler: TaskHandler) -> None:
+        with self._lock:
+            self._require_free(handler.contract.task_id)
+            self._list(handler)
+            self.ids.append(handler.contract.task_id)
+
+    def _require_free(self, task_id: str) -> None:
+        if task_id in self._tasks or any(task_id == other.task_id for other in self._pending):
+            raise SchemaError(
+                f"This receiver already has a task {task_id!r}. Give one another task_id=."
+            )
 
     def add_protocol(self, handler: ProtocolHandler) -> None:
         digest = read_document(handler.document).hash
@@ -95,9 +104,13 @@ class Registry:
             self._limits.max_reply_bytes,
             definition in self._durable,
         )
+        self._list(handler)
+
+    def _list(self, handler: TaskHandler) -> None:
+        task_id = handler.contract.task_id
         try:
             digest = read_document(handler.document).hash
         except AgoraError as error:
-            raise SchemaError(f"No sender could read {definition.task_id}. {error}") from None
-        self._tasks[definition.task_id] = self.by_hash[digest] = handler
+            raise SchemaError(f"No sender could read {task_id}. {error}") from None
+        self._tasks[task_id] = self.by_hash[digest] = handler
         self._fingerprint = ""

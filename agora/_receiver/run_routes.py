@@ -62,7 +62,9 @@ class RunRoutes:
             case ["messages"]:
                 body, fields, terms = _order(wire.MessageRequest, request)
                 to = _address(AgentId, fields["recipient"])
-                run = self._desk.post.send(to, fields["type"], body, caller, terms)
+                # Waking two threads would cost a sender in this process more than the message does.
+                idle = request.streams is None and bool(fields.get("wait")) and not terms.timeout
+                run = self._desk.post.send(to, fields["type"], body, caller, terms, idle)
                 return self._accepted(request, run, fields)
             case _:
                 body, fields, terms = _order(wire.TopicRequest, request)

@@ -32,8 +32,10 @@ class Order:
     details: dict[str, Any] = field(default_factory=dict)
     #: Why it cannot run, if that is to be its result and not a refusal.
     fault: AgoraError | None = None
-    #: A plain call's timeout, which its handler is told of and is not held to.
-    patience: float | None = None
+    #: More for the handler, which may differ between repeats of a key.
+    extras: dict[str, Any] = field(default_factory=dict)
+    #: Whether the caller would only wait, so that its thread may as well do the work.
+    lends_thread: bool = False
 
     def digest(self) -> str:
         whole = json.dumps([self.task, self.details, self.input], sort_keys=True)
@@ -47,13 +49,13 @@ Enqueue = Callable[[Change, int], None]
 def accept(ledger: Ledger, limits: Limits, order: Order, worker: str, enqueue: Enqueue) -> Run:
     """The new run, or the one that already has this key."""
     table, terms, run = ledger.table, order.terms, _new_run(ledger.table, limits, order, worker)
-    store, text = table.store, _json.text_of(order.input)
-    # Names are taken in this order alone, so no two transactions wait for each other.
-    with (
-        store.transaction("sends" if run.address and terms.ancestors else ""),
-        store.transaction(f"at {run.address}" if run.address else ""),
-        store.transaction(f"key {run.key}" if run.key else ""),
-    ):
+    store = table.store
+    names = (
+        "sends" if run.address and terms.ancestors else "",
+        run.address,
+        run.key and f"key {run.key}",
+    )
+    with store.transaction(*filter(None, names)):
         if run.key and (first := table.by_key(run.caller, run.key)):
             if first.digest != run.digest:
                 raise Refusal(
@@ -73,20 +75,19 @@ def accept(ledger: Ledger, limits: Limits, order: Order, worker: str, enqueue: E
         else:
             enqueue(change, ahead)
         table.insert(run)
-        table.note(run, "input", text)
+        if run.status == "queued" or run.durable:
+            table.note(run, "input", _json.text_of(order.input))
         ledger.record(change)
     return run
 
 
 def _new_run(table: Table, limits: Limits, order: Order, worker: str) -> Run:
     terms, now = order.terms, time.time()
-    details = dict(order.details)
+    details = {**order.details, **order.extras}
     if terms.depth:
         details.update(depth=terms.depth, ancestors=terms.ancestors)
     if terms.budget is not None:
         details["budget"] = terms.budget
-    if order.patience is not None:
-        details["patience"] = now + order.patience
     return Run(
         *(0, new_id(), table.receiver, order.caller or "", order.task, order.address, terms.parent),
         key=terms.key,

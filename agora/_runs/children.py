@@ -1,14 +1,16 @@
 """Runs that a run starts, here or elsewhere: they share its deadline, its cancel and its user."""
 
 import contextlib
+import functools
 import hashlib
 import math
+import threading
 import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from agora._errors import AgoraError, ErrorCode
-from agora._runs.execution import Execution, current
+from agora._runs.execution import Execution, active
 from agora._runs.handle import RunHandle, Source, follow, patiently
 from agora._runs.ledger import Change
 from agora._runs.record import View
@@ -26,6 +28,7 @@ Begin = Callable[[Terms, float], View]
 def launch(
     source: Source,
     label: str,
+    content: bytes,
     begin: Begin,
     terms: Terms,
     decode: Callable[[Any], T],
@@ -36,29 +39,38 @@ def launch(
 
     Args:
         label: What is being started, by which a resumed parent finds it again.
+        content: Its input.
         wait: Above zero if the caller will not go on before the run has ended.
     """
-    if (parent := current.get()) is None:
+    if (parent := active()) is None:
         return RunHandle(source, begin(terms, wait), decode)
     parent.check()
-    name = parent.journal.name(f"child {label}")
-    if (view := parent.journal.recall(name)) is None:
-        view = begin(_inherited(parent, name, terms, awaited=wait > 0), 0)
-        parent.journal.keep(name, view)
+    name = _name(parent, f"child {label}", content)
+    if (view := parent.journal.recall(name)) is not None:
+        return Child(parent, name, source, view, decode, resumed=True)
+    view = begin(_inherited(parent, name, terms, awaited=wait > 0), 0)
+    parent.journal.keep(name, view)
     return Child(parent, name, source, view, decode)
 
 
-def once(label: str, work: Callable[[Terms], Any], terms: Terms) -> Any:
+def once(label: str, content: bytes, work: Callable[[Terms], Any], terms: Terms) -> Any:
     """Start runs that nobody waits for. A resumed run gets the same JSON back, and starts none."""
-    if (run := current.get()) is None:
+    if (run := active()) is None:
         return work(terms)
     run.check()
-    name = run.journal.name(label)
+    name = _name(run, label, content)
     if (entry := run.journal.recall(name)) is None:
         depth = run.details.get("depth", 0) + 1
         entry = {"result": work(terms._replace(key=terms.key or _key(run, name), depth=depth))}
         run.journal.keep(name, entry)
     return entry["result"]
+
+
+def _name(parent: Execution, label: str, content: bytes) -> str:
+    """The handler's own thread has an order to go by. Its other threads have only the input."""
+    if threading.get_ident() != parent.thread:
+        label += f" {hashlib.sha256(content).hexdigest()[:16]}"
+    return parent.journal.name(label)
 
 
 def _key(parent: Execution, name: str) -> str | None:
@@ -84,14 +96,19 @@ class Child(RunHandle[T]):
     """While its parent waits for it, its questions are put to whoever controls the parent."""
 
     def __init__(
-        self, parent: Execution, name: str, source: Source, view: View, decode: Callable[[Any], T]
+        self,
+        parent: Execution,
+        name: str,
+        source: Source,
+        view: View,
+        decode: Callable[[Any], T],
+        resumed: bool = False,
     ) -> None:
         super().__init__(source, view, decode)
-        self._parent, self._name = parent, name
+        self._parent, self._name, self.resumed = parent, name, resumed
         #: While the parent waits, `on_event` sees the events after this sequence number.
         self.heard: int | None = None
         self.on_event: Callable[[Event], None] = lambda event: None
-        self._asked: dict[str, str] = {}
         self._following = False
         self._fault: Exception | None = None
         if view["status"] not in FINAL:
@@ -103,21 +120,17 @@ class Child(RunHandle[T]):
                 self.controller().cancel()
 
     def _wait(self, seconds: float) -> bool:
-        parent, end = self._parent, time.monotonic() + seconds
-        if self._view["status"] in FINAL or current.get() is not parent or parent.finished:
+        parent = self._parent
+        if self._view["status"] in FINAL or active() is not parent:
             return super()._wait(seconds)
         with parent.changed:
             if not self._following:
                 self._following, self._fault = True, None
                 threads().run(self._follow)
         with parent.waiting():
-            while True:
-                left = None if seconds == math.inf else max(end - time.monotonic(), 0)
-                if not parent.wait_until(lambda: not self._following or self._answered(), left):
-                    return False
-                if not self._following:
-                    break
-                self._pass_answers()
+            left = None if seconds == math.inf else max(seconds, 0)
+            if not parent.wait_until(lambda: not self._following or self._fault, left):
+                return False
         if self._fault is not None:
             raise self._fault
         parent.journal.keep(self._name, self._view)
@@ -125,19 +138,14 @@ class Child(RunHandle[T]):
             parent.on_stop.remove(self._cancel)
         return True
 
-    def _answered(self) -> list[str]:
-        return [ours for ours in self._asked if ours in self._parent.answers]
-
-    def _pass_answers(self) -> None:
-        with self._parent.changed:
-            pairs = [(ours, self._asked.pop(ours)) for ours in self._answered()]
-        for ours, theirs in pairs:
-            try:
-                if (option := self._parent.answers[ours]) is not None:
-                    self.controller().answer(theirs, option, control_id=ours)
-            except AgoraError as error:
-                if error.code != ErrorCode.CONFLICT:  # it has ended, or was answered directly
-                    raise
+    def _pass_answer(self, theirs: str, ours: str, option: str) -> None:
+        try:
+            self.controller().answer(theirs, option, control_id=ours)
+        except AgoraError as error:
+            if error.code != ErrorCode.CONFLICT:  # it has ended, or was answered directly
+                with self._parent.changed:
+                    self._fault = error
+                    self._parent.changed.notify_all()
 
     def _follow(self) -> None:
         parent, relayed = self._parent, set[str]()
@@ -188,9 +196,7 @@ class Child(RunHandle[T]):
         relayed.add(ours)
         raised = {"run": self.id, **request, "id": ours}
         parent.write(lambda change: parent.open_request(change, raised))
-        with parent.changed:
-            self._asked[ours] = request["id"]
-            parent.changed.notify_all()
+        parent.when_answered(ours, functools.partial(self._pass_answer, request["id"], ours))
 
     def _withdraw(self, ours: str, relayed: set[str]) -> None:
         def close(change: Change) -> None:

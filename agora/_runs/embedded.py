@@ -16,6 +16,8 @@ ORPHAN_SECONDS = 60
 
 
 class EmbeddedEngine(Engine):
+    is_local = True
+
     def __init__(self, host: Host, store_path: str) -> None:
         self._host, self._table = host, host.ledger.table
         self._presence = Presence(store_path)

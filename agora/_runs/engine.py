@@ -23,6 +23,8 @@ class Host(Protocol):
 class Engine(ABC):
     #: This process, in the `worker` of the runs that it answers for.
     worker: str
+    #: Whether this process runs what it accepts, so that a run may start without being enqueued.
+    is_local = False
 
     @abstractmethod
     def enqueue(self, change: Change, ahead: int) -> None:

@@ -17,16 +17,39 @@ from agora._runs.journal import Journal
 from agora._runs.ledger import Change, Fenced, Ledger, cancelled, timed_out
 from agora._runs.record import Run, new_id
 from agora._runs.slots import Slots
+from agora._threads import in_thread, threads
 
 T = TypeVar("T")
 
 MAX_EVENT_BYTES = MIB
+UNATTENDED = (
+    "This task asks a question, which a plain call cannot answer. Start it as a run: "
+    "task.at(url).start(...), or agora call --follow."
+)
 _RETRY_SECONDS = 0.25
 
 log = logging.getLogger("agora.runs")
 
 #: The run whose handler is on this thread, or in this coroutine.
 current: contextvars.ContextVar["Execution | None"] = contextvars.ContextVar("run", default=None)
+
+
+_abandoned: contextvars.ContextVar[list[bool] | None] = contextvars.ContextVar(
+    "abandoned", default=None
+)
+
+
+class Abandoned(TaskError):
+    """Ends a wait whose run has finished, or whose `await` was cancelled."""
+
+
+def active() -> "Execution | None":
+    execution = current.get()
+    return None if execution is None or execution.finished else execution
+
+
+async def wait_in_thread(work: Callable[[], T]) -> T:
+    return await (execution.waits_in_thread if (execution := active()) else in_thread)(work)
 
 
 class Incomplete(TaskError):
@@ -67,6 +90,8 @@ class Execution:
         self.answers: dict[str, str | None] = {}
         self.changed = threading.Condition()
         self.has_slot = True
+        self.thread = threading.get_ident()
+        self._on_answer: dict[str, Callable[[str], None]] = {}
         self._steering: dict[int, str] = {}
         self._read_to = self._waits = 0
         self._refreshing, self._parking = threading.Lock(), threading.Lock()
@@ -124,9 +149,16 @@ class Execution:
                 return
         action()
 
+    def when_answered(self, request_id: str, action: Callable[[str], None]) -> None:
+        with self.changed:
+            if option := self.answers.get(request_id):
+                threads().run(action, option)
+            else:
+                self._on_answer[request_id] = action
+
     def should_stop(self) -> bool:
         """To ask is to be told: the run will then end as stopped, whatever the handler returns."""
-        if self.stop is None and time.time() > self.details.get("patience", self.run.deadline):
+        if self.stop is None and time.time() > self.run.deadline:
             self.halt(timed_out())
         self.told |= self.stop is not None
         return self.stop is not None
@@ -138,7 +170,7 @@ class Execution:
     def _tell(self) -> TaskError:
         assert self.stop is not None
         self.told = True
-        return TaskError(self.stop.message, code=self.stop.code)
+        return TaskError(self.stop.message, code=self.stop.code, details=self.stop.details)
 
     def refresh(self) -> None:
         """Read the controls that have arrived."""
@@ -158,11 +190,22 @@ class Execution:
                         self._steering[sequence] = data["text"]
                     elif kind == "approval_resolved":
                         self.answers[data["id"]] = data["option"]
+                        if (action := self._on_answer.pop(data["id"], None)) and data["option"]:
+                            threads().run(action, data["option"])
                 self.changed.notify_all()
         if run.cancelling:
             self.halt(cancelled())
 
-    def emit(self, kind: str, data: dict[str, Any], usage: str | None = None) -> None:
+    def emit(self, kind: str, data: dict[str, Any], usage: bool = False, once: str = "") -> None:
+        """Add an event, unless an earlier attempt did.
+
+        Args:
+            usage: Whether the data is also the run's usage from now on.
+            once: A label to record it under, for a handler whose threads replay in any order.
+        """
+        name = once and self.journal.name(f"{kind} {once}")
+        if self.journal.recall(name) is not None if once else self.journal.replaying:
+            return
         text = bounded_json(f"The event {kind!r}", data)
 
         def emit(change: Change) -> None:
@@ -172,10 +215,11 @@ class Execution:
                     code=ErrorCode.TOO_LARGE,
                 )
             change.emit(kind, text)
-            change.run.usage = usage or change.run.usage
+            change.run.usage = text if usage else change.run.usage
+            if name:
+                self.ledger.table.note(change.run, name, "{}")
 
-        if not self.journal.replaying:
-            self.write(emit)
+        self.write(emit)
 
     def steering(self) -> list[str]:
         with self.changed:
@@ -190,15 +234,22 @@ class Execution:
         request = {**more, "id": _short_hash(name), "prompt": prompt, "options": list(options)}
         bounded_json("The question", request)
         self.journal.recall(name)
-        if request["id"] not in self.answers:
+        if not self.answers.get(request["id"]):
             self.journal.keep(name, {})
             self.write(lambda change: self.open_request(change, request))
             with self.waiting():
-                self.wait_until(lambda: request["id"] in self.answers)
+                try:
+                    self.wait_until(lambda: self.answers.get(request["id"]))
+                except Abandoned:
+                    if not self.finished:
+                        self.write(lambda change: change.close_request(request["id"], None))
+                    raise
         return self.answers[request["id"]] or ""
 
     def open_request(self, change: Change, request: dict[str, Any]) -> None:
         """A resumed run's question may be answered just before it is asked again."""
+        if self.details.get("unattended"):
+            raise TaskError(UNATTENDED, code=ErrorCode.CONFLICT)
         if change.run.controls != self.controls:
             rows = self.ledger.table.control_events(change.run, 0)
             if any(_json.loads(row[2]).get("id") == request["id"] for row in rows):
@@ -209,10 +260,35 @@ class Execution:
     def wait_until(self, done: Callable[[], object], seconds: float | None = None) -> bool:
         """False if the time passed first. Raises if the run should stop."""
         with self.changed:
-            met = bool(self.changed.wait_for(lambda: self.stop or done(), seconds))
+            met = self.changed.wait_for(lambda: self.stop or self._unwanted() or done(), seconds)
+        self.check_wanted()
+        return bool(met)
+
+    def _unwanted(self) -> bool:
+        return self.finished or bool(_abandoned.get())
+
+    def check_wanted(self) -> None:
         if self.stop is not None:
             raise self._tell()
-        return met
+        if self._unwanted():
+            raise Abandoned("Nothing waits for this any more.", code=ErrorCode.CANCELLED)
+
+    async def waits_in_thread(self, work: Callable[[], T]) -> T:
+        """If the await is cancelled, so is the wait, and the run has its slot back on return."""
+        import asyncio
+
+        flag: list[bool] = []
+        token = _abandoned.set(flag)
+        future = asyncio.wrap_future(threads().submit(work))
+        _abandoned.reset(token)
+        try:
+            return await asyncio.shield(future)
+        except asyncio.CancelledError:
+            with self.changed:
+                flag.append(True)
+                self.changed.notify_all()
+            await asyncio.gather(future, return_exceptions=True)
+            raise
 
     @contextlib.contextmanager
     def waiting(self) -> Iterator[None]:
@@ -222,19 +298,30 @@ class Execution:
                 self._waits += 1
                 if self.has_slot:
                     self.write(lambda change: _become(change, "waiting"))
-                    self.give_slot()
+                    self._give_slot()
             yield
         finally:
             with self._parking:
                 self._waits -= 1
-                if not (self._waits or self.has_slot or self.stop):
+                if not (self._waits or self.has_slot or self.stop or self.finished):
                     self._slots.take()
                     self.has_slot = True
-                    self.write(lambda change: _become(change, "running"))
+                    if self.finished:
+                        self._give_slot()
+                    else:
+                        self.write(lambda change: _become(change, "running"))
 
-    def give_slot(self) -> None:
-        if self.has_slot:
-            self.has_slot = False
+    def finish(self) -> None:
+        """The handler has returned. Any thread that it left waiting gives up."""
+        with self.changed:
+            self.finished = True
+            self.changed.notify_all()
+        self._give_slot()
+
+    def _give_slot(self) -> None:
+        with self.changed:
+            had, self.has_slot = self.has_slot, False
+        if had:
             self._slots.give()
 
 

@@ -5,11 +5,12 @@ import math
 import time
 from collections.abc import AsyncIterator, Callable, Generator, Iterator
 from dataclasses import fields
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, Literal, Protocol, TypeVar
 
 from agora import _threads
 from agora._errors import AgoraError, ErrorCode, OutcomeUnknownError, TaskError, printable
 from agora._models.usage import Usage
+from agora._runs.execution import active, wait_in_thread
 from agora._runs.record import View, new_id
 from agora._runs.states import FINAL, Status
 from agora._runs.values import Event, RunResult, check_name
@@ -129,13 +130,34 @@ class Events:
         return self
 
     def __next__(self) -> Event:
-        return next(filter(None, self._stream))
+        refuse_on_task_loop("Use `async for` over its events.")
+        while not (event := self._poll()):
+            if event is False:
+                raise StopIteration
+        return event
 
     async def __aiter__(self) -> AsyncIterator[Event]:
         # A thread waits one heartbeat at a time, so a cancelled loop leaves none behind for long.
-        while (event := await _threads.in_thread(lambda: next(self._stream, False))) is not False:
-            if isinstance(event, Event):
+        while (event := await wait_in_thread(self._poll)) is not False:
+            if event:
                 yield event
+
+    def _poll(self) -> Event | Literal[False] | None:
+        """False at the end. A handler that has caught up gives up its slot until the next."""
+        event: Event | Literal[False] | None = next(self._stream, False)
+        if event is None and (execution := active()):
+            with execution.waiting():
+                while (event := next(self._stream, False)) is None:
+                    execution.check_wanted()
+        return event
+
+
+def refuse_on_task_loop(instead: str) -> None:
+    if _threads.on_task_loop():
+        raise TaskError(
+            f"This wait would block every async handler in the process. {instead}",
+            code=ErrorCode.DEADLOCK,
+        )
 
 
 class RunHandle(Generic[T]):
@@ -174,6 +196,8 @@ class RunHandle(Generic[T]):
         Raises:
             AgoraError: `timed_out` if `timeout` seconds pass first. The run goes on.
         """
+        if timeout != 0 and self._view["status"] not in FINAL:
+            refuse_on_task_loop("Write `await run`.")
         if not self._wait(math.inf if timeout is None else timeout):
             raise OutcomeUnknownError(
                 f"The run {self.id} has not ended within the timeout. It goes on.",
@@ -184,7 +208,8 @@ class RunHandle(Generic[T]):
 
     def __await__(self) -> Generator[Any, None, RunResult[T]]:
         async def result() -> RunResult[T]:
-            while not await _threads.in_thread(lambda: self._wait(MAX_WAIT_SECONDS)):
+            seconds = math.inf if active() else MAX_WAIT_SECONDS
+            while not await wait_in_thread(lambda: self._wait(seconds)):
                 pass
             return await _threads.in_thread(self.result)
 
@@ -201,6 +226,19 @@ class RunHandle(Generic[T]):
         return self._view
 
     def _wait(self, seconds: float) -> bool:
+        if self._view["status"] in FINAL:
+            return True
+        if (execution := active()) is None or seconds <= 0:
+            return self._poll(seconds)
+        end = time.monotonic() + seconds
+        with execution.waiting():
+            while not self._poll(min(end - time.monotonic(), 1)):
+                execution.check_wanted()
+                if time.monotonic() >= end:
+                    return False
+        return True
+
+    def _poll(self, seconds: float) -> bool:
         end, outage = time.monotonic() + seconds, _Outage(self._source)
         while True:
             began = time.monotonic()

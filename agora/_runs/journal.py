@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from agora import _json
+from agora._errors import ErrorCode, TaskError, printable
 
 # Entries are named by a JSON array of the steps that enclose them. Other notes are not arrays.
 _scope: contextvars.ContextVar[tuple["Journal | None", tuple[str, ...]]] = contextvars.ContextVar(
@@ -22,11 +23,13 @@ class Journal:
         self._save = save
         self._lock = threading.Lock()
         self._uses: Counter[tuple[str, ...]] = Counter()
+        self._strands: dict[tuple[str, ...], object] = {}
         self._entries = {name: text for name, text in notes.items() if name.startswith("[")}
         self._ahead = {name for name in self._entries if len(_json.loads(name)) == 1}
-        #: For each steering text already delivered, how many entries had been named by then.
+        #: For each steering text already delivered, how many entries had been named by then,
+        #: and the step that read it.
         self._steered = {
-            int(name.split()[1]): int(text)
+            int(name.split()[1]): _json.loads(text)
             for name, text in notes.items()
             if name.startswith("steering ")
         }
@@ -42,10 +45,20 @@ class Journal:
         journal, path = _scope.get()
         return path if journal is self else ()
 
-    def name(self, label: str) -> str:
-        """The same at each attempt, since a label's uses are counted within their own step."""
+    def name(self, label: str, strand: object = None) -> str:
+        """The same at each attempt, since a label's uses are counted within their own step.
+
+        Args:
+            strand: The thread or asyncio task. Two that share a label could swap their counts.
+        """
         path = self._path
         with self._lock:
+            if self._save and self._strands.setdefault((*path, label), strand) is not strand:
+                raise TaskError(
+                    f"The {printable(label)} is used by two threads or asyncio tasks, which a "
+                    "resumed run could not tell apart. Give each its own name.",
+                    code=ErrorCode.CONFLICT,
+                )
             self._uses[*path, label] += 1
             self._position += not path
             return _json.text_of([*path, f"{label} #{self._uses[*path, label]}"])
@@ -74,10 +87,11 @@ class Journal:
         due = []
         for sequence in arrived:
             if sequence in self._steered:
-                if self._steered[sequence] <= self._position or not self._ahead:
+                position, path = self._steered[sequence]
+                if path == [*self._path] and (position <= self._position or not self._ahead):
                     due.append(sequence)
             elif not self.replaying:
                 due.append(sequence)
                 if self._save is not None:
-                    self._save(f"steering {sequence}", str(self._position))
+                    self._save(f"steering {sequence}", _json.text_of([self._position, self._path]))
         return due

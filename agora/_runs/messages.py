@@ -9,7 +9,7 @@ from typing import Any, Protocol
 from agora._errors import AgoraError, ErrorCode
 from agora._json import BadValue
 from agora._runs.children import launch, once
-from agora._runs.handle import Source, error_from
+from agora._runs.handle import Source, error_from, refuse_on_task_loop
 from agora._runs.record import View
 from agora._runs.values import AgentId, Receipt, RunResult, TopicId
 from agora._schema.arguments import UNCARRIABLE
@@ -67,10 +67,11 @@ def send(
     post: Post, message: Any, to: AgentId, terms: Terms, output_type: Any, patience: float | None
 ) -> RunResult[Any]:
     _require(to, AgentId)
+    refuse_on_task_loop("Await ctx.send_message, or asyncio.to_thread(sender.send_message, ...).")
     kind, body = write_message(message)
     wait = MAX_WAIT_SECONDS if terms.timeout or not patience else min(patience, MAX_WAIT_SECONDS)
     began, begin = time.monotonic(), functools.partial(post.send, to, kind, body)
-    run = launch(post, f"{to} {kind}", begin, terms, decoder(output_type), wait=wait)
+    run = launch(post, f"{to} {kind}", body, begin, terms, decoder(output_type), wait=wait)
     return run.result(
         None if terms.timeout or not patience else began + patience - time.monotonic()
     )
@@ -79,7 +80,9 @@ def send(
 def publish(post: Post, message: Any, to: TopicId, terms: Terms) -> list[Receipt]:
     _require(to, TopicId)
     kind, body = write_message(message)
-    rows = once(f"publish {to} {kind}", functools.partial(post.publish, to, kind, body), terms)
+    rows = once(
+        f"publish {to} {kind}", body, functools.partial(post.publish, to, kind, body), terms
+    )
     return [
         Receipt(
             AgentId(row["recipient"]["type"], row["recipient"]["key"]),

@@ -47,7 +47,7 @@ class Reader:
                 while after < change.run.sequence:
                     rows = self._table.events(change.run, after, _BATCH) or change.events
                     if not rows:  # pruned meanwhile
-                        return
+                        raise no_such_run()
                     yield rows
                     after = rows[-1][0]
                 beat = time.monotonic() + HEARTBEAT_SECONDS

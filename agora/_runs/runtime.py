@@ -23,7 +23,11 @@ from agora._runs.table import Table
 from agora._store.base import Store
 from agora._wire.runs import Control
 
-_STOPPED: dict[str, Status] = {ErrorCode.CANCELLED: "cancelled", ErrorCode.TIMED_OUT: "timed_out"}
+_STOPPED: dict[str, Status] = {
+    ErrorCode.CANCELLED: "cancelled",
+    ErrorCode.TIMED_OUT: "timed_out",
+    ErrorCode.BUDGET_EXCEEDED: "incomplete",
+}
 
 
 def stopping() -> Refusal:
@@ -62,8 +66,24 @@ class Runtime:
         ours = order.terms.parent in self.executions or current.get() is not None
         if self.closed or (self.closing and not ours):
             raise stopping()
-        run = accept(self.ledger, self.limits, order, self.engine.worker, self.engine.enqueue)
+        begun: list[Execution] = []
+
+        def enqueue(change: Change, ahead: int) -> None:
+            if order.lends_thread and not ahead and self.engine.is_local and self.slots.try_take():
+                begun.append(self._register(change.run.id))
+                change.start(self.engine.worker, begun[0].attempt)
+            else:
+                self.engine.enqueue(change, ahead)
+
+        try:
+            run = accept(self.ledger, self.limits, order, self.engine.worker, enqueue)
+        except BaseException:
+            for execution in begun:
+                self._release(execution)
+            raise
         self.monitor.due = min(self.monitor.due, run.deadline)
+        if begun:
+            return self._conduct(begun[0], lambda: self._work(begun[0], run, order.input)) or run
         return run
 
     def control(self, run_id: str, caller: str, control: Control) -> Run:
@@ -89,46 +109,66 @@ class Runtime:
             execution.refresh()
 
     def execute(self, run_id: str) -> None:
+        execution = self._register(run_id)
+        self._conduct(execution, lambda: self._claim(execution))
+
+    def _register(self, run_id: str) -> Execution:
+        """Before the claim, so that no control can slip between the two."""
         execution = Execution(run_id, self.ledger, self.slots, self.limits)
-        with self._lock:  # before the claim, so that no control can slip between the two
+        with self._lock:
             self.executions[run_id] = (*self.executions.get(run_id, ()), execution)
+        return execution
+
+    def _release(self, execution: Execution) -> None:
+        execution.finish()
+        with self._lock:
+            others = self.executions.pop(execution.run_id)
+            if len(others) > 1:
+                self.executions[execution.run_id] = tuple(e for e in others if e is not execution)
+
+    def _conduct(self, execution: Execution, attempt: Callable[[], Run | None]) -> Run | None:
         try:
-            contextvars.Context().run(self._attempt, execution)
+            return contextvars.Context().run(attempt)
         except Fenced:
             pass
         except AgoraError as error:
-            self._fail_unwritten(run_id, error)
+            self._fail_unwritten(execution.run_id, error)
+        except KeyboardInterrupt:  # on a caller's own thread
+            self.ledger.end(execution.run_id, Ending("cancelled", error=cancelled()))
+            raise
         finally:
-            execution.finished = True
-            execution.give_slot()
-            with self._lock:
-                if rest := tuple(e for e in self.executions.pop(run_id) if e is not execution):
-                    self.executions[run_id] = rest
+            self._release(execution)
+        return None
 
-    def _attempt(self, execution: Execution) -> None:
+    def _claim(self, execution: Execution) -> Run | None:
         run = persistently(
             lambda: self.ledger.claim(execution.run_id, self.engine.worker, execution.attempt),
             lambda: self.closed,
         )
         if run is None or run.ended:
-            return
+            return None
+        text = persistently(lambda: self.table.noted(run, "input"), lambda: self.closed)
         execution.run, execution.claimed = run, True
         if run.controls:
             execution.retrying(execution.refresh)
-        data = _json.loads(execution.retrying(lambda: self.table.noted(run, "input")) or "null")
+        return self._work(execution, run, _json.loads(text or "null"))
+
+    def _work(self, execution: Execution, run: Run, data: Any) -> Run:
+        execution.run, execution.claimed = run, True
         current.set(execution)
         ending = self._handle(execution, data)
         if ending.status != "completed":
             execution.halt(cancelled())  # for its children
 
-        def finish(change: Change) -> None:
+        def finish(change: Change) -> Run:
             if ending.status in ("completed", "incomplete") and change.run.status == "waiting":
                 change.move("running")
             for write in execution.with_result if ending.status == "completed" else ():
                 write()
             change.end(ending)
+            return change.run
 
-        execution.retrying(lambda: self.ledger.change(run.id, finish, execution.attempt))
+        return execution.retrying(lambda: self.ledger.change(run.id, finish, execution.attempt))
 
     def _handle(self, execution: Execution, data: Any) -> Ending:
         try:

@@ -9,11 +9,17 @@ from agora._runs.execution import Execution
 from agora._wire.runs import error_fields
 
 
-def step(execution: Execution, label: str, work: Callable[[], Any], *, repeatable: bool) -> Any:
-    """What `work` returns, which must be JSON data, or what it returned in an earlier attempt."""
+def step(
+    execution: Execution, label: str, work: Callable[[], Any], *, repeatable: bool, name: str = ""
+) -> Any:
+    """What `work` returns, which must be JSON data, or what it returned in an earlier attempt.
+
+    Args:
+        name: Its name in the journal, if that had to be taken before a change of thread.
+    """
     execution.check()
     journal = execution.journal
-    name = journal.name(f"step {label}")
+    name = name or journal.name(f"step {label}")
     entry = journal.recall(name)
     if entry is not None and "result" in entry:
         return entry["result"]

@@ -1,7 +1,7 @@
 """What callers see of runs, and how they name addresses."""
 
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeGuard, TypeVar
 
 from agora._errors import AgoraError, ErrorCode
 from agora._models.usage import Usage
@@ -12,8 +12,12 @@ T = TypeVar("T")
 MAX_NAME_LENGTH = 256
 
 
+def is_name(text: object) -> TypeGuard[str]:
+    return isinstance(text, str) and 0 < len(text) <= MAX_NAME_LENGTH and text.isprintable()
+
+
 def check_name(what: str, name: object) -> str:
-    if not (isinstance(name, str) and 0 < len(name) <= MAX_NAME_LENGTH and name.isprintable()):
+    if not is_name(name):
         raise AgoraError(
             f"{what} is 1 to {MAX_NAME_LENGTH} printable characters, not {repr(name)[:80]}.",
             code=ErrorCode.INVALID_INPUT,

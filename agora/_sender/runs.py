@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 from agora import _json
 from agora._errors import AgoraError, ErrorCode, Refusal, printable, setting_error
 from agora._runs.children import launch
-from agora._runs.execution import current
+from agora._runs.execution import active
 from agora._runs.handle import RunHandle
 from agora._runs.record import View, new_id
 from agora._runs.values import AgentId, Event, TopicId
@@ -144,11 +144,11 @@ def start(call: Call, arguments: bytes, source: RemoteRuns, terms: Terms) -> Run
             return started.view
         raise AssertionError("Every route that may start a run sends a request.")
 
-    return launch(source, call.contract.task_id, begin, terms, decode)
+    return launch(source, call.contract.task_id, arguments, begin, terms, decode)
 
 
 def call_once(call: Call, arguments: bytes, terms: Terms) -> Any:
     call.exchange = functools.partial(call_typed, call.link, key=terms.key)
     # It is a run at the other end, and may need the slot that this one holds.
-    with execution.waiting() if (execution := current.get()) else contextlib.nullcontext():
+    with execution.waiting() if (execution := active()) else contextlib.nullcontext():
         return call.contract.decode_result(ladder.carry(call, arguments))

@@ -12,7 +12,7 @@ from agora._compat.options import TaskOptions, choose_parser
 from agora._compat.storage import StoragePath, import_protocols, store_beside
 from agora._errors import AgoraError, ErrorCode, SchemaError
 from agora._learning.learner import Learner
-from agora._learning.parser import Definition, ParserSetting
+from agora._learning.parser import Definition, ParserSetting, check_parser
 from agora._learning.settings import Learning
 from agora._limits import Limits, require_positive
 from agora._models.choosing import ModelSetting
@@ -76,6 +76,7 @@ class Sender:
     ) -> None:
         require_positive("timeout", timeout)
         self._learner = Learner(model, store, learning)
+        check_parser(parser)
         self._parser = parser
         self._credentials = Credentials(token, headers)
         self._timeout = timeout

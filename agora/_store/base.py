@@ -56,8 +56,8 @@ class Store(ABC):
     def exists(self) -> bool: ...
 
     @abstractmethod
-    def transaction(self, name: str = "") -> AbstractContextManager[None]:
-        """All or nothing; and with a name, one at a time among transactions of that name."""
+    def transaction(self, *names: str) -> AbstractContextManager[None]:
+        """All or nothing, and one at a time among transactions that share a name."""
 
     @abstractmethod
     def after_commit(self, action: Callable[[], None]) -> None:
@@ -106,6 +106,10 @@ class Store(ABC):
 
     def delete(self, kind: str, key: str) -> None:
         self.read("DELETE FROM records WHERE kind = ? AND key = ?", kind, key)
+
+    def prolong(self, kind: str, owner: str, expires: float) -> None:
+        query = f"UPDATE records SET expires = ? WHERE {_LIVE} AND owner = ?"
+        self.sql(query, expires, kind, time.time(), owner)
 
     def values(self, kind: str, owner: str | None = None) -> dict[str, Any]:
         """The records of a kind, or one owner's, in order of key."""

@@ -17,7 +17,7 @@ BUSY_SECONDS = 30
 _APPLICATION_ID = 0x41474F52  # "AGOR"
 _CHECKED_UP_TO_BYTES = 64 * 1024 * 1024
 _SCHEMA = (
-    *definitions(serial="INTEGER", clustered="WITHOUT ROWID"),
+    *definitions(serial="INTEGER PRIMARY KEY AUTOINCREMENT", clustered="WITHOUT ROWID"),
     f"PRAGMA application_id = {_APPLICATION_ID}",
     f"PRAGMA user_version = {FORMAT_VERSION}",
 )
@@ -51,7 +51,7 @@ class SqliteStore(Store):
     def exists(self) -> bool:
         return self._connection is not None or os.path.exists(self.path)
 
-    def transaction(self, name: str = "") -> "SqliteStore":
+    def transaction(self, *names: str) -> "SqliteStore":
         return self
 
     def __enter__(self) -> None:

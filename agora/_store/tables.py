@@ -8,7 +8,7 @@ CREATE INDEX records_by_owner ON records (kind, owner, expires);
 CREATE INDEX records_by_expiry ON records (expires) WHERE expires IS NOT NULL;
 
 CREATE TABLE runs (
-    serial {serial} PRIMARY KEY, id TEXT NOT NULL UNIQUE, receiver TEXT NOT NULL,
+    serial {serial}, id TEXT NOT NULL UNIQUE, receiver TEXT NOT NULL,
     caller TEXT NOT NULL, task TEXT NOT NULL, address TEXT, parent TEXT, key TEXT, digest TEXT,
     durable INTEGER NOT NULL, details TEXT NOT NULL,
     created DOUBLE PRECISION NOT NULL, deadline DOUBLE PRECISION NOT NULL,
@@ -31,4 +31,5 @@ CREATE TABLE journal (
 
 
 def definitions(*, serial: str, clustered: str = "") -> list[str]:
+    """`serial` is a primary key that counts up, and never reuses the number of a pruned run."""
     return _TABLES.format(serial=serial, clustered=clustered).split(";")

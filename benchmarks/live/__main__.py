@@ -12,7 +12,7 @@ import time
 from collections import Counter, defaultdict
 
 import agora
-from benchmarks.live import bfcl, cases
+from benchmarks.live import agents, bfcl, cases
 
 
 class Shown(agora.Model):
@@ -31,7 +31,7 @@ class Shown(agora.Model):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default=os.environ.get("MODEL"), help="or set MODEL")
-    parser.add_argument("--only", help=f"some of {','.join(cases.GROUPS)},bfcl")
+    parser.add_argument("--only", help=f"some of {','.join(cases.GROUPS)},agents,bfcl")
     parser.add_argument("--bfcl", help="a JSON Lines file of function-calling cases")
     parser.add_argument("--cases", type=int, default=20, help="how many of them, from the top")
     parser.add_argument("--verbose", action="store_true", help="print the model's replies")
@@ -42,7 +42,7 @@ def main():
     model = agora.OpenAIModel(options.model)
     model = Shown(model) if options.verbose else model
 
-    groups = dict(cases.GROUPS)
+    groups = {**cases.GROUPS, "agents": agents.CASES}
     if options.bfcl:
         groups["bfcl"] = bfcl.load(options.bfcl, options.cases)
     counts = defaultdict(Counter)

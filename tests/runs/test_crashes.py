@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import agora
-from tests.support.processes import free_port
+from tests.support.processes import Served
 from tests.support.runs import kinds, outcome, until
 
 sender = agora.Sender(timeout=60)
@@ -30,29 +30,12 @@ def fill_the_disk(room: int) -> None: ...
 def limit_files(size: int) -> None: ...
 
 
-class Server:
-    def __init__(self, spawn, store):
-        self._spawn, self._store, self._port = spawn, store, free_port()
-        self.start()
-
-    def start(self):
-        app = Path(__file__).with_name("crash_app.py")
-        arguments = ("-m", "agora", "serve", app, "--port", self._port)
-        self.process = self._spawn(*arguments, env={"AGORA_STORE": self._store})
-        self.url = self.process.url()
-
-    def kill(self):
-        self.process.popen.kill()
-        self.process.popen.wait()
-
-    def restart(self):
-        self.kill()
-        self.start()
+APP = Path(__file__).with_name("crash_app.py")
 
 
 @pytest.fixture
 def server(spawn, store):
-    return Server(spawn, store)
+    return Served(spawn, APP, store)
 
 
 def effects():
@@ -157,7 +140,7 @@ def test_sigterm_leaves_a_durable_question_open_for_the_next_process(server):
 
 def test_processes_that_share_a_store_serve_each_others_runs(server, spawn, store):
     Path("go").touch()
-    other, first = Server(spawn, store), stalled.at(server.url).start("s", False)
+    other, first = Served(spawn, APP, store), stalled.at(server.url).start("s", False)
     run = sender.attach(other.url, first.id)
     run.controller().answer(until(run, "approval_requested")["id"], "yes")
     assert (run.result().output, "resumed" in kinds(run)) == (["yes", "then"], False)
@@ -172,7 +155,7 @@ def test_processes_that_share_a_store_serve_each_others_runs(server, spawn, stor
 
 @pytest.mark.parametrize("room", [0, 200_000])
 def test_a_full_disk_fails_the_run_that_hit_it_and_damages_nothing(spawn, tmp_path, room):
-    server = Server(spawn, str(tmp_path / "full.db"))
+    server = Served(spawn, APP, str(tmp_path / "full.db"))
     before = careful.at(server.url).start("a")
     before.result()
     run = fill_the_disk.at(server.url).start(room)

@@ -66,3 +66,24 @@ class Process:
         except (subprocess.TimeoutExpired, ValueError):
             self.popen.kill()
             self.popen.wait()
+
+
+class Served:
+    """`agora serve` on a port of its own, to be killed and started again."""
+
+    def __init__(self, spawn, app, store, *options):
+        arguments = ("-m", "agora", "serve", app, "--port", free_port(), *options)
+        self._spawn = lambda: spawn(*arguments, env={"AGORA_STORE": store})
+        self.start()
+
+    def start(self):
+        self.process = self._spawn()
+        self.url = self.process.url()
+
+    def kill(self):
+        self.process.popen.kill()
+        self.process.popen.wait()
+
+    def restart(self):
+        self.kill()
+        self.start()

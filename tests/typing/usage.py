@@ -50,7 +50,7 @@ async def follow() -> None:
     assert_type((await run).output, list[int] | None)
 
 
-bare.at(receiver).start(5)  # type: ignore[call-overload]
+bare.at(receiver).start(5)  # type: ignore[arg-type]
 bare.at(receiver)(5)  # type: ignore[arg-type]
 bare.at(receiver)("Oslo", dyas=2)  # type: ignore[call-arg]
 bare.at(5)  # type: ignore[arg-type]

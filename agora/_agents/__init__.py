@@ -1,0 +1,1 @@
+"""Agents: one more kind of handler for runs, on the one tool loop."""

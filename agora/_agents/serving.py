@@ -1,0 +1,175 @@
+"""An agent as a task of one receiver."""
+
+import functools
+import hashlib
+import time
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from typing_extensions import TypedDict
+
+from agora import _json
+from agora._agents.teammate import Member
+from agora._agents.work import Work
+from agora._errors import AgoraError, ErrorCode, TaskError
+from agora._limits import MIB
+from agora._models.base import Message, system, user
+from agora._models.loop import nonempty
+from agora._receiver.context import Context
+from agora._receiver.handler import TaskHandler, masked
+from agora._receiver.receiver import Receiver
+from agora._receiver.turn import Turn
+from agora._runs.admission import Order
+from agora._runs.children import launch
+from agora._runs.execution import Execution, current
+from agora._runs.handle import RunHandle
+from agora._runs.local import LocalSource
+from agora._runs.messages import codec_for
+from agora._runs.record import View, new_id
+from agora._schema.contract import Overrides, build_contract
+from agora._schema.signature import read_signature
+from agora._wire.runs import Terms
+
+if TYPE_CHECKING:
+    from agora._agents.agent import Agent
+
+SESSION = "session"
+MAX_SESSION_BYTES = 16 * MIB
+
+SKILLS = "You have these skills. Before you use one, read it with load_skill."
+
+
+class AgentTask(TaskHandler):
+    """A teammate's task is unlisted, and is named by its path, such as `lead/researcher`."""
+
+    def __init__(self, agent: "Agent", receiver: Receiver, above: str = "") -> None:
+        self.name, self._agent, self._desk = agent.name, agent, receiver._desk
+        signature = read_signature(self._work)
+        signature = replace(signature, result=replace(signature.result, type=agent.output_type))
+        contract = build_contract(signature, Overrides(agent.does), above + agent.name)
+        super().__init__(signature, contract, receiver._limits.max_reply_bytes, durable=True)
+        self._is_teammate = bool(above)
+        self._members: dict[str, Member] = {
+            each.name: each._member(receiver, f"{contract.task_id}/") for each in agent.team
+        }
+
+    def enlist(self) -> None:
+        for member in self._members.values():
+            if isinstance(member, AgentTask):
+                self._desk.unlisted[member.contract.task_id] = member
+                member.enlist()
+
+    def amend(self, order: Order) -> None:
+        session = order.terms.session_id
+        (order.details if session else order.extras)["sessionId"] = session = session or new_id()
+        order.address = _json.text_of([SESSION, order.caller or "", order.task, session])
+        if self._is_teammate:
+            order.details["unlisted"] = True
+
+    def invoke(self, data: Any, context: Context, *instance: object) -> bytes:
+        return self._desk.call(self, Terms(), data, context)
+
+    def _describe(self) -> str:
+        return " ".join(self._agent.does.split())
+
+    def _team(self) -> dict[str, Member]:
+        return self._members
+
+    def _start(self, prompt: str, terms: Terms) -> RunHandle[Any]:
+        parent, desk = current.get(), self._desk
+        caller = (parent.run.caller or None) if parent else None
+        # Only the owner may see what a model's provider said, which can name keys and accounts.
+        for_owner = parent.details.get("forOwner", False) if parent else True
+
+        def begin(terms: Terms, wait: float) -> View:
+            return desk.start(self, {"prompt": prompt}, caller, terms, forOwner=for_owner).view()
+
+        # The `task` tool records a teammate's output as JSON.
+        decode = (
+            (lambda data: data) if parent and self._is_teammate else self.contract.decode_result
+        )
+        return launch(
+            LocalSource(desk.runtime(), caller),
+            self.contract.task_id,
+            str(prompt).encode(errors="replace"),
+            begin,
+            terms,
+            decode,
+        )
+
+    def _work(self, prompt: str, ctx: Context) -> Any:
+        agent, execution = self._agent, ctx._execution
+        assert execution is not None
+        history = _Transcript(execution)
+        messages = [*self._opening(), *history.messages, user(prompt)]
+        first_new = len(messages) - 1
+        try:
+            with Work(agent.name, agent._model, agent.budget, agent.tool_policy, ctx) as work:
+                output = self._converse(work, messages)
+        except TaskError:
+            raise
+        except AgoraError as error:
+            if execution.told or execution.details.get("forOwner"):
+                raise TaskError(error.message, code=error.code) from None
+            raise masked("The agent's model", ErrorCode(error.code)) from None
+        history.extend(messages[first_new:])
+        return output
+
+    def _opening(self) -> list[Message]:
+        agent = self._agent
+        skills = [f"- {skill.name}: {skill.description}" for skill in agent._skills.values()]
+        parts = [agent.instructions, "\n".join([SKILLS, *skills]) if skills else ""]
+        return [system(text)] if (text := "\n\n".join(filter(None, parts))) else []
+
+    def _converse(self, work: Work, messages: list[Message]) -> Any:
+        kind, tools = self._agent.output_type, work.tools(self._agent._tools, self._members)
+        if kind is str:
+            return work.ask("agent", messages, nonempty, tools=tools)
+        if (codec := codec_for(kind)).schema.get("properties"):
+            return work.ask("agent", messages, codec.decode, schema=codec.schema, tools=tools)
+        codec = codec_for(_wrapped(kind))  # servers constrain only objects
+        return work.ask("agent", messages, codec.decode, schema=codec.schema, tools=tools)["result"]
+
+
+@functools.cache
+def _wrapped(kind: Any) -> Any:
+    return TypedDict("Answer", {"result": kind})  # type: ignore[operator]
+
+
+class _Transcript:
+    """A session is one record for each completed run, so it grows only by what is new."""
+
+    def __init__(self, execution: Execution) -> None:
+        self._execution, self._store = execution, execution.ledger.table.store
+        self._owner = hashlib.sha256(
+            _json.dumps([execution.run.receiver, execution.run.address])
+        ).hexdigest()
+        self._parts = execution.retrying(lambda: self._store.values(SESSION, self._owner))
+        self.messages: list[Message] = [m for part in self._parts.values() for m in part]
+        if self.messages and len(_json.dumps(self.messages)) > MAX_SESSION_BYTES:
+            raise TaskError(
+                f"The session is over {MAX_SESSION_BYTES:,} bytes. Start another.",
+                code=ErrorCode.TOO_LARGE,
+            )
+
+    def extend(self, messages: list[Message]) -> None:
+        def save() -> None:
+            expires = time.time() + self._execution.limits.session_seconds
+            self._store.prolong(SESSION, self._owner, expires)
+            key = f"{self._owner} {self._execution.run.serial:020}"
+            self._store.put(SESSION, key, messages, owner=self._owner, expires=expires)
+
+        self._execution.with_result.append(save)
+
+
+class Speaker:
+    """Answers plain language with an agent. A conversation is one session."""
+
+    def __init__(self, task: AgentTask) -> None:
+        self._task = task
+
+    def answer(self, turn: Turn) -> bytes:
+        prompt = turn.body if isinstance(turn.body, str) else _json.text_of(turn.body)
+        terms = Terms(session_id=turn.context.conversation.setdefault(SESSION, new_id()))
+        output = self._task._desk.call(self._task, terms, {"prompt": prompt}, turn.context)
+        return output if output.startswith(b'"') else _json.dumps(output.decode())

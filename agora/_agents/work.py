@@ -1,0 +1,228 @@
+"""One run of an agent: the tool loop, with each turn and tool call recorded as a step."""
+
+import functools
+import hashlib
+import math
+import threading
+import time
+from collections.abc import Sequence
+from concurrent.futures import wait
+from dataclasses import asdict, replace
+from typing import Any
+
+from agora import _json
+from agora._agents import delegation
+from agora._agents.budget import Account, Budget, current_account, ran_out
+from agora._agents.delegation import Delegation
+from agora._agents.policy import ToolPolicy, verdict
+from agora._agents.teammate import Member
+from agora._errors import AgoraError, printable
+from agora._models.base import CutOff, Message, Model, ModelReply, ModelRequest, ToolCall, user
+from agora._models.loop import MAX_TOOL_RESULT_CHARS, Job, Session
+from agora._models.text import without_reasoning
+from agora._models.tool import Tool
+from agora._models.usage import Usage
+from agora._receiver.context import Context
+from agora._receiver.handler import TaskHandler
+from agora._runs.execution import Execution, Incomplete
+from agora._runs.steps import step
+from agora._threads import threads
+
+TURN_SECONDS = 600
+MAX_REPLY_TOKENS = 8192
+MAX_PARALLEL_CALLS = 32
+_SHOWN_CHARS = 2000
+_DELTA_SECONDS = 0.05
+
+
+class Work(Session):
+    def __init__(
+        self, name: str, model: Model, budget: Budget, policy: ToolPolicy, context: Context
+    ) -> None:
+        super().__init__(model, 0, self._note_cost, max_turns=10**9)
+        assert context._execution is not None
+        self._name, self._policy, self._context = name, policy, context
+        self._execution: Execution = context._execution
+        self._account = Account(
+            budget,
+            self._execution.details.get("budget", {}),
+            lambda usage: self._execution.emit("usage", usage, usage=True),
+        )
+        self._cost, self._in_turn = Usage(), False
+        self._delegation: Delegation | None = None
+        self._timer: threading.Timer | None = None
+
+    def __enter__(self) -> "Work":
+        current_account.set(self._account)
+        if math.isfinite(seconds := self._account.limits["max_seconds"]):
+            end = step(self._execution, "clock", time.time, repeatable=True) + seconds
+            self._account.seconds_left = lambda: end - time.time()
+            left = min(max(end - time.time(), 0), threading.TIMEOUT_MAX)
+            self._timer = threading.Timer(left, self._execution.halt, [ran_out("max_seconds")])
+            self._timer.daemon = True
+            self._timer.start()
+        return self
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        if self._timer is not None:
+            self._timer.cancel()
+        if failure is not None:  # a model that timed out is then reported as the limit that it hit
+            if self._account.seconds_left() <= 0:
+                self._execution.halt(ran_out("max_seconds"))
+            self._execution.should_stop()
+
+    def tools(self, tasks: Sequence[TaskHandler], team: dict[str, Member]) -> list[Tool]:
+        """Those that the policy does not deny."""
+        tools = [self._own_tool(task) for task in tasks]
+        if team:
+            self._delegation = team_tool = Delegation(team, self._execution, self._account)
+            about = team_tool.description(), team_tool.schema()
+            tools.append(self._tool(delegation.NAME, *about, team_tool.call))
+        return [tool for tool in tools if verdict(self._policy, tool.name) != "deny"]
+
+    def news(self) -> list[Message]:
+        return [user(text) for text in self._execution.steering()]
+
+    def turn(self, request: ModelRequest) -> ModelReply:
+        taken = []
+
+        def take() -> dict[str, Any]:
+            taken.append(True)
+            return self._take_turn(request)
+
+        recorded = step(self._execution, "turn", take, repeatable=True)
+        if not taken:
+            self._note_cost("", Usage(**recorded["cost"]))
+        return ModelReply(recorded["text"], [ToolCall(*call) for call in recorded["calls"]])
+
+    def call_all(self, calls: Sequence[Job]) -> list[Any]:
+        """Counted before any starts, or a child's share could take what a sibling call needs."""
+        granted = calls[: int(max(min(len(calls), self._account.left("max_tool_calls")), 0))]
+        self._account.debit({"tool_calls": len(granted)})
+        if self._delegation is not None:
+            self._delegation.expect(sum(tool.name == delegation.NAME for tool, _ in granted))
+        outcomes = self._at_once(granted)
+        if len(granted) < len(calls):
+            self._account.report()
+            raise ran_out("max_tool_calls")
+        return outcomes
+
+    def _at_once(self, calls: Sequence[Job]) -> list[Any]:
+        if len(calls) == 1:
+            return super().call_all(calls)
+        outcomes = []
+        for first in range(0, len(calls), MAX_PARALLEL_CALLS):
+            futures = [
+                threads().submit(functools.partial(tool.func, **arguments))
+                for tool, arguments in calls[first : first + MAX_PARALLEL_CALLS]
+            ]
+            wait(futures)
+            outcomes += [future.result() for future in futures]
+        return outcomes
+
+    def _take_turn(self, request: ModelRequest) -> dict[str, Any]:
+        account, execution = self._account, self._execution
+        if account.left("max_turns") < 1:
+            raise ran_out("max_turns")
+        # This turn's prompt holds the last one's, so it costs at least as much.
+        if (room := account.left("max_tokens") - self._cost.input_tokens) < 1:
+            raise ran_out("max_tokens")
+        left = min(TURN_SECONDS, account.seconds_left(), execution.run.deadline - time.time())
+        self.deadline = time.monotonic() + left
+        deltas, cap = _Deltas(execution), int(min(MAX_REPLY_TOKENS, room))
+        on_text = deltas.add if request.output_schema is None else None
+        self._in_turn = True
+        try:
+            reply = super().turn(replace(request, max_tokens=cap, on_text=on_text))
+        except AgoraError as error:
+            if isinstance(error, CutOff) and cap < MAX_REPLY_TOKENS:
+                raise ran_out("max_tokens") from None
+            raise
+        finally:
+            self._in_turn = False
+            if not execution.lost:
+                account.report()
+        if on_text is not None:
+            deltas.finish(without_reasoning(reply.text))
+        calls = [
+            [c.name, c.arguments if isinstance(c.arguments, str) else dict(c.arguments), c.id]
+            for c in reply.tool_calls
+        ]
+        return {"text": reply.text, "calls": calls, "cost": asdict(self._cost)}
+
+    def _note_cost(self, purpose: str, usage: Usage) -> None:
+        self._cost = usage
+        self._account.debit(asdict(usage))
+
+    def _own_tool(self, task: TaskHandler) -> Tool:
+        name = task.contract.task_id
+
+        def invoke(arguments: dict[str, Any]) -> dict[str, Any]:
+            try:
+                text = task.invoke(_json.loads(_json.dumps(arguments)), self._context).decode()
+            except AgoraError as error:
+                if self._execution.told or isinstance(error, Incomplete):
+                    raise
+                return {"error": error.message}
+            # The loop cuts a long result, so there is no use in keeping more of it.
+            is_long = len(text) > MAX_TOOL_RESULT_CHARS
+            return {"result": text[: MAX_TOOL_RESULT_CHARS + 1] if is_long else _json.loads(text)}
+
+        def run(label: str, arguments: dict[str, Any]) -> Any:
+            repeatable = name in self._policy.repeatable
+            return step(self._execution, label, lambda: invoke(arguments), repeatable=repeatable)
+
+        return self._tool(name, task.contract.description, task.contract.input_schema, run)
+
+    def _tool(self, name: str, description: str, schema: dict[str, Any], run: Any) -> Tool:
+        execution = self._execution
+
+        def func(**arguments: Any) -> Any:
+            if self._in_turn:  # a toolformer, which calls tools itself
+                self._account.take("max_tool_calls")
+            text = _json.text_of(arguments)
+            label = f"{name} {hashlib.sha256(text.encode()).hexdigest()[:12]}"
+            about = {"tool": name, "arguments": arguments if len(text) < 100_000 else None}
+            if verdict(self._policy, name) == "ask":
+                prompt = f"May {self._name} call {name} with {printable(text, _SHOWN_CHARS)}?"
+                if (
+                    execution.ask(prompt, ["approve", "deny"], agent=self._name, **about)
+                    != "approve"
+                ):
+                    return {"error": "The user denied this call. It did not run."}
+            execution.emit("tool_started", about, once=label)
+            outcome = run(label, arguments)
+            shown = {key: _clipped(value) for key, value in outcome.items()}
+            execution.emit("tool_result", {"tool": name, **shown}, once=label)
+            return outcome.get("result", outcome)
+
+        return Tool(name, description, schema, {}, func)
+
+
+class _Deltas:
+    """Gathers streamed text, so that a long reply is tens of events and not thousands."""
+
+    def __init__(self, execution: Execution) -> None:
+        self._execution = execution
+        self._pending, self._due = "", 0.0
+
+    def add(self, text: str) -> None:
+        self._execution.check()
+        self._pending += text
+        if time.monotonic() >= self._due:
+            self._flush()
+
+    def finish(self, whole: str) -> None:
+        if not self._due:  # the model does not stream
+            self._pending = whole
+        self._flush()
+
+    def _flush(self) -> None:
+        text, self._pending, self._due = self._pending, "", time.monotonic() + _DELTA_SECONDS
+        for start in range(0, len(text), 100_000):
+            self._execution.emit("text_delta", {"text": text[start : start + 100_000]})
+
+
+def _clipped(value: Any) -> Any:
+    text = _json.text_of(value)
+    return value if len(text) <= _SHOWN_CHARS else text[:_SHOWN_CHARS] + "…"

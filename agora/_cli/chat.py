@@ -1,0 +1,70 @@
+"""`agora chat`."""
+
+import sys
+
+import click
+
+from agora import _json
+from agora._cli.common import connects, print_json, print_result
+from agora._cli.following import Display
+from agora._cli.inspect import discover
+from agora._cli.runs import runs_at
+from agora._errors import AgoraError, ErrorCode, printable
+from agora._runs.handle import RunHandle
+from agora._runs.record import new_id
+from agora._runs.values import check_name
+from agora._sender.catalog import Catalog, Published
+from agora._sender.peer import Link
+from agora._wire.runs import Terms
+
+
+@click.command()
+@connects
+@click.argument("agent", required=False)
+@click.option("--session", help="Go on with an earlier session.")
+def chat(link: Link, agent: str | None, session: str | None, as_json: bool) -> None:
+    """Talk to an agent that is served at URL, a line at a time.
+
+    Ctrl-C cancels an answer, and Ctrl-D ends the chat.
+    """
+    task, source = _choose(discover(link), agent), runs_at(link)
+    terms = Terms(session_id=check_name("A session id", session or new_id()))
+    click.echo(f"Talking to {printable(task.id)}, in the session {terms.session_id}.", err=True)
+    while True:
+        click.echo("> ", nl=False, err=True)
+        if not (line := sys.stdin.readline()):
+            return click.echo(err=True)
+        if not line.strip():
+            continue
+        view = source.begin(task, _json.dumps({"prompt": line.strip()}), terms, 0)
+        run: RunHandle[object] = RunHandle(source, view)
+        display = Display(run, link.label)
+        try:
+            result = display.follow()
+        except KeyboardInterrupt:
+            run.controller().cancel()
+            continue
+        if result.error is not None and as_json:
+            print_json({"error": {"code": result.error.code, "message": result.error.message}})
+        elif result.error is not None:
+            click.echo(f"Error ({result.error.code}): {result.error.message}", err=True)
+        elif as_json or display.streamed.strip() != result.output or not sys.stdout.isatty():
+            print_result(result.output, as_json)
+
+
+def _choose(catalog: Catalog, name: str | None) -> Published:
+    agents = [task for task in catalog.tasks.values() if _is_agent(task)]
+    chosen = [task for task in agents if name is None or task in catalog.named(name)]
+    if len(chosen) != 1:
+        names = printable(", ".join(sorted(task.id for task in agents)))
+        raise AgoraError(
+            f"Name one of the agents there: {names}." if agents else "No agent is served there.",
+            code=ErrorCode.NO_MATCHING_TASK,
+        )
+    return chosen[0]
+
+
+def _is_agent(task: Published) -> bool:
+    schema = task.offer.input_schema
+    takes = schema.get("properties") if isinstance(schema, dict) else None
+    return task.document.has_runs and isinstance(takes, dict) and list(takes) == ["prompt"]

@@ -1,0 +1,1 @@
+"""What an agent turn costs, apart from the model."""

@@ -1,0 +1,79 @@
+import json
+from pathlib import Path
+
+import pytest
+
+import agora
+from tests.support import fails
+from tests.support.agents import reporting
+
+TEXT = "---\nname: citing\ndescription: Cite sources.\n---\n# Citing\nUse [1].\n"
+
+
+def write(name, content):
+    (folder := Path("skills", name)).mkdir(parents=True)
+    (folder / "SKILL.md").write_bytes(content.encode() if isinstance(content, str) else content)
+    return folder
+
+
+def load(*calls):
+    model = reporting([agora.ToolCall("load_skill", call) for call in calls])
+    output = agora.Agent("a", model=model, skills=["citing"]).run("Go").result().output
+    return model.requests[0].messages[0]["content"], json.loads(output)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        TEXT,
+        "\ufeff" + TEXT.replace("\n", "\r\n"),
+        TEXT.encode("utf-16"),
+        TEXT.replace("name:", "license: MIT\nallowed-tools: Bash\nmetadata: {a: 1}\nname:"),
+        "\n" + TEXT.replace("---\n", "--- \n").replace("name: citing\n", ""),
+        TEXT.replace("Cite sources.", ">\n  Cite\n  sources."),
+    ],
+)
+def test_a_skill_loads_as_people_save_it_and_its_body_only_on_demand(content):
+    write("citing", content)
+    write("other", TEXT.replace("citing", "other"))
+    prompt, (body, other) = load({"name": "citing"}, {"name": "other"})
+    assert prompt.endswith("\n- citing: Cite sources.")
+    assert (body, other) == ("# Citing\nUse [1].", {"error": "Your skills are: citing."})
+
+
+def test_a_description_may_have_a_colon_or_a_hash():
+    write("citing", TEXT.replace("Cite sources.", "Use when: citing #1"))
+    assert agora.SkillCatalog().skills["citing"].description == "Use when: citing #1"
+
+
+def test_a_skill_cannot_read_outside_its_folder(tmp_path):
+    folder, secret = write("citing", TEXT), tmp_path / "secret"
+    secret.write_text("hidden")
+    (folder / "style.md").write_text("APA")
+    (folder / "link").symlink_to(secret)
+    files = ["style.md", "../../secret", str(secret), "link", "a\0b", "."]
+    _, (own, *others) = load(*({"name": "citing", "file": file} for file in files))
+    assert own == "APA"
+    assert all("no readable file" in other["error"] for other in others)
+
+
+def test_a_broken_skill_is_listed_with_its_reason_and_spoils_no_other():
+    write("citing", TEXT)
+    write("bare", "No front matter")
+    write("misnamed", TEXT)
+    write("mute", "---\nname: mute\n---\n")
+    Path("skills/empty").mkdir()
+    Path("skills/README.md").write_text("Not a skill.")
+    catalog = agora.SkillCatalog("skills")
+    assert list(catalog.skills) == ["citing"]
+    reasons = {
+        "bare": "front matter",
+        "empty": "SKILL.md",
+        "misnamed": "folder's",
+        "mute": "description",
+    }
+    assert {name: reasons[name] in why for name, why in catalog.broken.items()} == dict.fromkeys(
+        reasons, True
+    )
+    with fails("invalid_schema", "mute is broken: its front matter needs"):
+        agora.Agent("a", model="m", skills=["mute"], skill_catalog=catalog)

@@ -1,0 +1,206 @@
+import json
+import threading
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+import agora
+from agora import Agent, Budget, RemoteAgent, ToolCall, ToolPolicy
+from agora.testing import ScriptedModel
+from tests.support import fails
+from tests.support.agents import delegate, echoing, reporting, tool_results
+from tests.support.processes import Served, free_port
+from tests.support.runs import Gate, kinds, outcome, until
+
+
+@pytest.fixture(params=["local", "remote"])
+def teammate(request, host, serve):
+    """A teammate must behave alike in this process and across HTTP."""
+
+    def make(name, **options):
+        agent = Agent(name, **options)
+        return agent if request.param == "local" else RemoteAgent(serve(host(agent)), name)
+
+    return make
+
+
+def pay(who: str) -> str:
+    return f"paid {who}"
+
+
+def payer(teammate):
+    model = reporting(lambda prompt: [ToolCall("pay", {"who": prompt})], (9, 1))
+    return teammate("payer", model=model, tools=[pay], tool_policy=ToolPolicy(ask=["pay"]))
+
+
+def test_only_an_agent_with_a_team_has_the_task_tool(teammate):
+    inner, model = echoing(), reporting([delegate("zed", "Hello"), delegate("nobody", "?")])
+    team = [teammate("zed", model=inner, does="sleeps"), teammate("amy", model="m", does="a\nb")]
+    run = Agent("lead", model=model, instructions="Lead.", team=team).run("Go")
+    answer, error = json.loads(run.result().output)
+    (tool,) = model.requests[0].tools
+    assert (tool.name, list(tool.args_schema["properties"])) == ("task", ["agent", "prompt"])
+    assert tool.description.endswith("- amy: a b\n- zed: sleeps")
+    assert (answer, error["error"].endswith("The team is: amy, zed.")) == ("Hello", True)
+    assert (inner.requests[0].tools, len(inner.requests[0].messages)) == ([], 1)
+    child = until(run, "child_started")
+    assert until(run, "child_ended") == {**child, "status": "completed"}
+    assert until(run, "text_delta") == {**child, "text": "Hello"}
+
+
+def test_a_repeat_reattaches_and_a_failed_child_may_be_tried_again(teammate):
+    inner = ScriptedModel(RuntimeError("down"), "Answer.")
+    call = delegate("b", "Q")
+    model = ScriptedModel(call, (call, call), call, lambda r: json.dumps(tool_results(r)))
+    run = Agent("lead", model=model, team=[teammate("b", model=inner)]).run("Go")
+    failure, *answers = json.loads(run.result().output)
+    assert ("b ended failed" in failure["error"], answers) == (True, ["Answer."] * 3)
+    assert (kinds(run).count("child_started"), run.result().usage.model_calls) == (2, 6)
+
+
+def test_two_waiting_siblings_each_get_their_own_answer_with_one_slot(teammate, host):
+    model = reporting([delegate("payer", "ann"), delegate("payer", "bob")], (9, 1))
+    lead = Agent("lead", model=model, team=[payer(teammate)])
+    host(lead, max_concurrent_runs=1)
+    run = lead.run("Go")
+    asked = (event.data for event in run.events() if event.kind == "approval_requested")
+    for request in [next(asked), next(asked)]:
+        option = {"ann": "deny", "bob": "approve"}[request["arguments"]["who"]]
+        run.controller().answer(request["id"], option)
+    ann, bob = json.loads(run.result().output)
+    assert ("denied" in ann, bob) == (True, '["paid bob"]')
+    assert run.result().usage == agora.Usage(6, 54, 6)
+
+
+def test_a_cancel_reaches_a_grandchild_and_what_it_spent_still_counts(teammate):
+    stopped = threading.Event()
+
+    def spin(ctx: agora.Context) -> None:
+        ctx.emit("spinning")
+        while not ctx.cancelled:
+            stopped.wait(0.01)
+        stopped.set()
+
+    low = teammate("low", model=reporting([ToolCall("spin")]), tools=[spin])
+    middle = Agent("middle", model=reporting([delegate("low", "x")]), team=[low])
+    run = Agent("lead", model=reporting([delegate("middle", "x")]), team=[middle]).run("Go")
+    assert until(run, "spinning")["agent"] == "low"
+    run.controller().cancel()
+    assert (run.result().status, run.result().usage.model_calls) == ("cancelled", 3)
+    assert stopped.wait(30)
+
+
+def test_children_share_what_their_parent_has_left(teammate):
+    def idle() -> None: ...
+
+    greedy = ScriptedModel(agent=agora.ModelReply("", [ToolCall("idle")], 90, 10))
+    model = reporting([delegate("b", "1"), delegate("b", "2")], (90, 10))
+    team = [teammate("b", model=greedy, tools=[idle], budget=Budget(max_tokens=10**6))]
+    result = Agent("lead", model=model, team=team, budget=Budget(max_tokens=700)).run("Go").result()
+    assert (result.status, result.error.details) == ("incomplete", {"limit": "max_tokens"})
+    assert (result.usage.tokens, len(greedy.requests)) == (700, 6)
+
+
+def test_children_are_bounded_in_number_and_at_once(teammate):
+    busy, most = [], []
+
+    def reply(request):
+        busy.append(1)
+        most.append(len(busy))
+        threading.Event().wait(0.02)
+        return busy.pop() and "ok"
+
+    model = reporting([delegate("b", str(n)) for n in range(4)])
+    team, budget = (
+        [teammate("b", model=ScriptedModel(agent=reply))],
+        Budget(max_children=3, max_concurrent=1),
+    )
+    result = Agent("lead", model=model, team=team, budget=budget).run("Go").result()
+    assert (result.error.details, most) == ({"limit": "max_children"}, [1, 1, 1])
+
+
+def test_a_cycle_of_remote_teams_ends_at_the_depth_limit(host, cleanup):
+    ports = {"ping": free_port(), "pong": free_port()}
+    for name, other in (("ping", "pong"), ("pong", "ping")):
+        far = RemoteAgent(f"localhost:{ports[other]}", other)
+        agent = Agent(name, model=reporting([delegate(other, "x")]), team=[far])
+        cleanup.enter_context(agora.ReceiverServer(host(agent)).start(port=ports[name]))
+    run = agent.run("Go")
+    assert "max_depth ran out" in run.result().output
+    assert kinds(run).count("child_started") == Budget().max_depth
+
+
+def test_an_unreachable_teammate_is_a_tool_error():
+    team = [RemoteAgent(f"localhost:{free_port()}", "b", does="is away")]
+    result = Agent("lead", model=reporting([delegate("b", "x")]), team=team).run("Go").result()
+    assert "b gave no answer (unavailable)" in result.output
+
+
+def test_a_script_directs_a_teammate_with_no_model_choosing(teammate):
+    gate, echo = Gate(), echoing()
+
+    def reply(request):
+        if request.messages[-1]["content"] == "slow":
+            gate.wait()
+            request.on_text("…")
+        return echo.complete(request)
+
+    silent = ScriptedModel()
+    lead = Agent("lead", model=silent, team=[teammate("b", model=ScriptedModel(agent=reply))])
+    with fails("unknown_recipient", "The team is: b"):
+        lead.spawn("c")
+    with lead.spawn("b") as child:
+        child.post("one")
+        child.post("two")
+        assert echo.requests == []
+        child.wake()
+        assert child.wait().output == "one\n\ntwo"
+        child.post("slow")
+        run = child.wake()
+        gate.reached()
+        threading.Thread(target=lambda: (until(run, "cancel_requested"), gate.open())).start()
+        child.interrupt()
+        child.post("more")
+        child.wake()
+        assert child.wait().output == "one\n\ntwo|slow\n\nmore"
+    with fails("conflict", "closed"):
+        child.post("late")
+    assert silent.requests == []
+
+
+def test_closing_a_teammate_ends_its_children_first(teammate):
+    middle = Agent("middle", model=reporting([delegate("payer", "x")]), team=[payer(teammate)])
+    child = Agent("lead", model="m", team=[middle]).spawn("middle")
+    runs = []
+    for each in (child.spawn("payer"), child):
+        each.post("ann")
+        runs.append(each.wake())
+        until(runs[-1], "approval_requested")
+    child.close()
+    low, high = (list(run.events())[-1] for run in runs)
+    assert (low.kind, high.kind, low.time < high.time) == ("cancelled", "cancelled", True)
+
+
+def test_a_kill_while_a_grandchild_waits_repeats_no_turn_and_no_tool(spawn, store):
+    server = Served(spawn, Path(__file__).with_name("crash_app.py"), store)
+    run = RemoteAgent(server.url, "lead").run("Go")
+    request = until(run, "approval_requested")
+    server.restart()
+    run.controller().answer(request["id"], "approve")
+    result = run.result(timeout=60)
+    assert (result.status, "paid" in result.output) == ("completed", True), outcome(result)
+    assert Counter(Path("effects.log").read_text().split()) == {
+        "lead": 3,
+        "middle": 3,
+        "low": 3,
+        "look": 3,
+        "pay": 1,
+    }
+    counts = Counter(kinds(run))
+    assert (counts["approval_requested"], counts["child_started"], counts["tool_started"]) == (
+        1,
+        2,
+        6,
+    )
+    assert result.usage.model_calls == 9
