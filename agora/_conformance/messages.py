@@ -68,6 +68,17 @@ def events_in(text: str) -> list[dict[str, Any]]:
     return events
 
 
+def misnumbered(events: list[dict[str, Any]]) -> list[Any]:
+    """The id of each event that is not its own `sequence`, or does not follow the one before."""
+    wrong, last = [], None
+    for event in events:
+        number = event["json"].get("sequence") if isinstance(event.get("json"), dict) else None
+        if event.get("id") != str(number) or (isinstance(last, int) and number != last + 1):
+            wrong.append(event.get("id"))
+        last = number
+    return wrong
+
+
 def transcribe(mark: str, start: str, headers: Iterable[tuple[str, str]], body: bytes) -> list[str]:
     lines = [start, *(f"{name}: {value}" for name, value in headers)]
     if body:

@@ -52,8 +52,15 @@ def fill(template: Any, variables: Mapping[str, Any], escape: Callable[[str], st
 
 class Matcher:
     def __init__(self, schemas: Mapping[str, Any]) -> None:
-        self._registry: Registry[Any] = Registry().with_resources(
-            (name, DRAFT202012.create_resource(schema)) for name, schema in schemas.items()
+        # The published schemas refer to each other by file name.
+        self._registry: Registry[Any] = (
+            Registry()
+            .with_resources(
+                (name + suffix, DRAFT202012.create_resource(schema))
+                for name, schema in schemas.items()
+                for suffix in ("", ".json")
+            )
+            .crawl()
         )
 
     def mismatch(self, pattern: Pattern, subject: Any, variables: Mapping[str, Any]) -> str | None:

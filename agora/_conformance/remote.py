@@ -11,7 +11,7 @@ from typing import Any, cast
 from urllib.parse import quote, urlsplit
 
 from agora._conformance.documents import describe_listing
-from agora._conformance.messages import CannotRun, Seen, events_in, message, transcribe
+from agora._conformance.messages import CannotRun, Seen, events_in, message, misnumbered, transcribe
 from agora._conformance.patterns import Missing, fill
 from agora._conformance.scripted import Scripted
 from agora._conformance.suite import Send, Step
@@ -84,7 +84,9 @@ class Remote:
         path = fill(send.path, variables, lambda text: quote(text, safe="", errors="replace"))
         slash = self._slash if send.trailing_slash is None else send.trailing_slash
         target = self._pool.prefix + (path or "/" * slash) or "/"
-        body = _body(send, variables)
+        body, events = _body(send, variables), fill(send.events, variables)
+        if not isinstance(events, int | None):
+            raise Missing("a number of events is missing")
         headers = self._headers(send, variables, body)
         framing = {"User-Agent": "agora-check", **self._pool.headers}
         if body or send.method == "POST":
@@ -95,7 +97,7 @@ class Remote:
         subject: dict[str, Any] = {"request": {"method": send.method, "path": path}}
         fetched = len(self._elsewhere.requests)
         try:
-            status, fields, content = self._exchange(request, send.events)
+            status, fields, content = self._exchange(request, events)
         except _BROKEN as error:
             trouble = str(error) or type(error).__name__
             subject.update(status=None, trouble=trouble)
@@ -103,7 +105,8 @@ class Remote:
         subject.update(message(fields, content), status=status)
         subject["elsewhere"] = [sent["route"] for sent in self._elsewhere.requests[fetched:]]
         if _is_stream(subject["headers"].get("content-type", "")):
-            subject["events"] = events_in(subject["text"])[: send.events]
+            subject["events"] = events_in(subject["text"])[:events]
+            subject["misnumbered"] = misnumbered(subject["events"])
         if path == "/wellknown" and status == 200 and isinstance(subject.get("json"), dict):
             subject.update(describe_listing(subject["json"]))
         return Seen(subject, transcript + transcribe("<", str(status), fields, content))

@@ -47,8 +47,8 @@ class Send(_Data):
     value: Any = None
     #: The body, byte for byte: texts, `{repeat: TEXT, times: N}` and `{hex: DIGITS}`, joined.
     raw: list[Any] | str | None = None
-    #: Hang up on an event stream after this many events.
-    events: int | None = None
+    #: Hang up on an event stream after this many events: a number, or a variable.
+    events: int | str | None = None
     #: Whether to try again when the receiver says that it is busy.
     retry: bool = True
 

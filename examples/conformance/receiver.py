@@ -4,7 +4,10 @@ agora serve examples/conformance/receiver.py
 agora check http://127.0.0.1:5000
 """
 
+import time
 from typing import Any
+
+from pydantic import BaseModel
 
 import agora
 
@@ -43,6 +46,38 @@ def broken() -> int:
     return "oops"  # type: ignore[return-value]
 
 
+def ask(question: str, context: agora.Context) -> Any:
+    """Emit an event and ask the question. Return the answer, and any steering."""
+    context.emit("note", text=question)
+    answer = context.ask(question, ["yes", "no"])
+    return {"answer": answer, "steering": context.steering()}
+
+
+def patience(context: agora.Context) -> Any:
+    """Return the seconds for which the caller will still wait, if it has said."""
+    return None if context.deadline is None else context.deadline - time.time()
+
+
+class Add(BaseModel):
+    amount: int
+    ask: bool
+
+
+class Total(BaseModel):
+    value: int = 0
+
+
+class Tally(agora.Task):
+    state: Total
+
+    @agora.on_message
+    def add(self, message: Add, context: agora.Context) -> int:
+        if message.ask:
+            context.ask("Go?", ["yes", "no"])
+        self.state.value += message.amount
+        return self.state.value
+
+
 def count(body: Any, context: agora.Context) -> str:
     context.conversation["count"] = context.conversation.get("count", 0) + 1
     return str(context.conversation["count"])
@@ -51,9 +86,11 @@ def count(body: Any, context: agora.Context) -> str:
 def make_receiver(**options: Any) -> agora.Receiver:
     """`options` go to `agora.Receiver`: give `auth` to have authentication checked too."""
     receiver = agora.Receiver(name="conformance", store=":memory:", **options)
-    for task in (echo, add, fail, crash, broken):
+    for task in (echo, add, fail, crash, broken, ask, patience):
         receiver.task(task, task_id=f"conformance.{task.__name__}")
     receiver.protocol(COUNTER)(count)
+    Tally.register(receiver, "conformance.tally")
+    receiver.subscribe("conformance.news", "conformance.tally")
     return receiver
 
 

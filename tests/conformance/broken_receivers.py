@@ -8,6 +8,7 @@ import secrets
 import time
 import urllib.request
 
+from tests.conformance.broken_runs import RUN_FAULTS
 from tests.conformance.tampering import (
     OTHER_TOKEN,
     TOKEN,
@@ -348,4 +349,5 @@ FAULTS: list[tuple[str, str, Faulty]] = [
         instead(lambda s: b"[[[[" in s.content, refusal(500, "internal")),
     ),
     ("ERR-4", "stops serving", dies_of_depth()),
+    *RUN_FAULTS,
 ]

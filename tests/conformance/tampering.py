@@ -30,6 +30,7 @@ class Message:
     method: str = ""
     path: str = ""
     raw: bytes | None = None
+    query: str = ""
 
     def but(self, **fields):
         return dataclasses.replace(self, data={**self.data, **fields}, raw=None)
@@ -72,14 +73,28 @@ def _object(raw):
     return {}
 
 
+def _events_until(reply, sequence):
+    """A fault takes a whole reply, so close the stream of an unfinished run, as RUN-12 allows."""
+    content = b""
+    with contextlib.closing(reply):
+        for chunk in reply.iter_encoded():
+            content += chunk
+            if chunk.startswith(b"id: %d\n" % sequence):
+                break
+    return content
+
+
 def with_fault(receiver, fault):
     server = agora.ReceiverServer(receiver)
     sound = server.app.wsgi_app
 
     def ask(sent):
         built = EnvironBuilder(method=sent.method, headers=sent.headers, data=sent.content)
-        environ = {**built.get_environ(), "PATH_INFO": sent.path}
+        environ = {**built.get_environ(), "PATH_INFO": sent.path, "QUERY_STRING": sent.query}
         reply = Response.from_app(sound, environ)
+        if reply.mimetype == "text/event-stream":
+            run = ask(dataclasses.replace(sent, path=sent.path.removesuffix("/events"))).body
+            reply.data = _events_until(reply, run["sequence"])
         headers = omit(dict(reply.headers), "Content-Length")
         return Message(_object(reply.data), reply.status_code, headers, raw=reply.data)
 
@@ -87,7 +102,7 @@ def with_fault(receiver, fault):
     def faulty(request):
         raw, headers = request.get_data(), omit(dict(request.headers), "Content-Length")
         sent = Message(_object(raw), 0, headers, request.method, request.environ["PATH_INFO"], raw)
-        reply = fault(sent, ask)
+        reply = fault(dataclasses.replace(sent, query=request.query_string.decode()), ask)
         return Response(reply.content, reply.status, reply.headers)
 
     server.app.wsgi_app = faulty

@@ -13,7 +13,7 @@ from agora._conformance.suite import CASES, read_suite, shipped_suite
 from tests.support import ROOT
 
 SUITE = shipped_suite()
-SPEC = (ROOT / "spec/README.md").read_text()
+SPEC = "".join((ROOT / "spec" / page).read_text() for page in ("README.md", "runs.md"))
 ENDS = ("receiver", "sender")
 
 
@@ -31,7 +31,8 @@ def test_ids_ends_and_levels_are_those_of_the_specification():
 
 
 def test_each_file_is_a_section_of_the_specification():
-    assert [s.title for s in SUITE.sections if f"\n## {s.title}\n" not in SPEC] == []
+    headings = re.findall(r"^##? (.*)$", SPEC, re.M)
+    assert [s.title for s in SUITE.sections if s.title not in headings] == []
 
 
 @pytest.mark.parametrize("end", ENDS)

@@ -76,6 +76,11 @@ def test_its_receiver_conforms(node_receiver, token):
     options = ["--token", token] if token else []
     # Its conversations last ten minutes, it does not negotiate, and it knows only one caller.
     left = {"CONV-8": "skipped", "NEG-1": "absent", "AUTH-5": "skipped"}
+    left |= {
+        name: "absent"
+        for name, requirement in shipped_suite().requirements.items()
+        if name.startswith("RUN-") and not requirement.unobservable
+    }
     if not token:
         left |= dict.fromkeys(["AUTH-2", "AUTH-3", "AUTH-5"], "absent")
     assert not_passed("receiver", node_receiver(token), "--talk", *options) == left

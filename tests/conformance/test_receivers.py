@@ -3,6 +3,7 @@
 import dataclasses
 
 import pytest
+import requests
 
 import agora
 from agora._conformance.checking import check_receiver
@@ -108,6 +109,7 @@ def test_nothing_of_the_owners_runs_and_no_model_is_asked(cleanup, careless):
     report = check_receiver(SUITE, server.url)
     assert (ran, model.requests) == ([], [])
     assert faults(report) == (["TASK-7"] if careless else [])
+    assert requests.get(f"{server.url}/runs").json()["body"] == {"runs": []}
     (invalid_input,) = [outcome for outcome in report.outcomes if outcome.id == "TASK-5"]
     assert [f.verdict for f in invalid_input.findings if "own tasks" in f.case] == [
         "passed",
@@ -121,6 +123,13 @@ def test_features_that_a_receiver_lacks_are_absent_and_not_passed(serve_faulty):
     report = check_receiver(SUITE, url, talk=True, only=["CONV", "DISC", "TASK", "NEG", "AUTH"])
     assert {outcome.verdict for outcome in report.outcomes} == {"absent", "unobservable"}
     assert report.conformant
+
+
+def test_a_receiver_without_addresses_lacks_only_those(serve_faulty):
+    lacking = instead(lambda sent: sent.path in ("/messages", "/topics"), refusal(404, "not_found"))
+    report = check_receiver(SUITE, serve_faulty(lacking), only=["RUN"])
+    assert report.ids(Verdict.ABSENT) == ["RUN-23", "RUN-24", "RUN-25", "RUN-26"]
+    assert faults(report) == report.ids(Verdict.SKIPPED) == []
 
 
 def test_what_needs_an_option_is_skipped_without_it(serve):

@@ -8,21 +8,29 @@ import subprocess
 
 import pytest
 import requests
+import yaml
 from jsonschema import Draft202012Validator
+from referencing import Registry, Resource
 
 import agora
 from agora._conformance.documents import describe, describe_listing
+from agora._conformance.messages import events_in
+from agora._receiver.run_routes import ROUTES
 from agora._sender.catalog import Catalog
 from agora._wire.document import read_document
 from agora._wire.sources import text_from
-from examples.conformance.receiver import COUNTER, make_receiver
+from examples.conformance.receiver import COUNTER, Add, make_receiver
 from examples.conformance.sender import call
 from examples.timezones import clock
+from tests.conformance.tampering import with_fault
 from tests.support import ROOT, fails, hash_for, metadata, sha1
 from tests.support.fake_peer import listing, result, typed_document
 
 VECTORS = json.loads((ROOT / "spec/vectors.json").read_text())
 SCHEMAS = {file.stem: json.loads(file.read_text()) for file in ROOT.glob("spec/schemas/*.json")}
+BY_FILE = Registry().with_resources(
+    (f"{name}.json", Resource.from_contents(schema)) for name, schema in SCHEMAS.items()
+)
 PROSE = [vector for vector in VECTORS["documents"] if "task" not in vector["metadata"]]
 ECHO = listing(
     typed_document("conformance.echo", {"properties": {"value": {}}, "required": ["value"]}, {})
@@ -30,7 +38,7 @@ ECHO = listing(
 
 
 def fits(name, value):
-    return Draft202012Validator(SCHEMAS[name]).is_valid(value)
+    return Draft202012Validator(SCHEMAS[name], registry=BY_FILE).is_valid(value)
 
 
 def each(vectors):
@@ -164,7 +172,7 @@ def test_our_sender_takes_no_result_from_an_invalid_task_reply(told, message):
 def test_our_receivers_messages_fit_the_schemas(served):
     published = requests.get(f"{served}/wellknown").json()
     assert fits("wellknown", published)
-    assert [fits("metadata", metadata(text)) for (text,) in published.values()] == [True] * 6
+    assert [fits("metadata", metadata(text)) for (text,) in published.values()] == [True] * 8
     for body in ({"a": 1, "b": 2}, {"a": 1}):
         sent = {"protocolHash": hash_for(served, "conformance.add"), "body": body}
         reply = requests.post(served, json=sent).json()
@@ -183,6 +191,71 @@ def test_our_senders_messages_fit_the_schema(fake_peer, sender):
         talk({"and": "then"})
     assert [fits("request", request.json) for request in peer.posts] == [True] * 3
     assert "protocolHash" not in peer.posts[-1].json
+
+
+def test_the_messages_of_runs_fit_the_schemas(cleanup, sender):
+    exchanges = []
+
+    def record(sent, ask):
+        exchanges.append((sent, reply := ask(sent)))
+        return reply
+
+    @sender.task(task_id="conformance.ask")
+    def ask(question: str) -> dict: ...
+
+    url = cleanup.enter_context(with_fault(make_receiver(), record).start(port=0)).url
+    run = ask.at(url, timeout=60).start("Go?")
+    for event in run.events():
+        if event.kind == "approval_requested":
+            requests.get(f"{url}/runs")
+            run.controller().steer("Slowly.")
+            run.controller().answer(event.data["id"], "yes")
+    assert run.result().output == {"answer": "yes", "steering": ["Slowly."]}
+    run.controller().cancel()
+    one = Add(amount=1, ask=False)
+    for recipient in ("conformance.tally", "nobody"):
+        sender.send_message(one, agora.AgentId(recipient, "a"), target=url)
+    for message in (one, "unhandled"):
+        sender.publish_message(message, agora.TopicId("conformance.news", "a"), target=url)
+
+    posted = {"runs": "start", "controls": "control", "messages": "message"}
+    seen = []
+    for sent, reply in exchanges:
+        last = sent.path.rpartition("/")[2]
+        if last == "events":
+            seen += [("event", event["json"]) for event in events_in(reply.raw.decode())]
+        elif last == "topics":
+            seen += [("publication", sent.data), ("receipts", reply.body)]
+        elif sent.method == "POST":
+            seen += [(posted[last], sent.data), ("run", reply.body)]
+        elif last != "wellknown":
+            seen.append(("run-list" if last == "runs" else "run", reply.body))
+    assert [(name, value) for name, value in seen if not fits(name, value)] == []
+    assert len({name for name, _ in seen}) == 8
+
+
+@pytest.mark.parametrize(
+    ("name", "path", "message"),
+    [
+        ("start", "/runs", {"body": {}}),
+        ("start", "/runs", {"protocolHash": "", "body": {}, "timeout": 0}),
+        ("start", "/runs", {"protocolHash": "", "body": {}, "ancestors": ["a/b"]}),
+        ("control", "/runs/r/controls", {"id": "c", "kind": "steer"}),
+        ("control", "/runs/r/controls", {"id": "c", "kind": "answer", "option": "yes"}),
+        ("message", "/messages", {"recipient": {"type": "a"}, "type": "A", "body": 1}),
+        ("publication", "/topics", {"topic": {"type": "a", "key": ""}, "type": "A", "body": 1}),
+    ],
+)
+def test_a_schema_and_our_receiver_refuse_the_same_request(served, name, path, message):
+    assert not fits(name, message)
+    assert requests.post(served + path, json=message).status_code == 400
+
+
+def test_openapi_has_every_route_of_runs():
+    paths = yaml.safe_load((ROOT / "spec/openapi.yaml").read_text())["paths"]
+    for route, methods in ROUTES.items():
+        operations = paths[route.replace("<", "{").replace(">", "}")].keys() - {"parameters"}
+        assert operations == {method.lower() for method in methods}
 
 
 @pytest.mark.skipif(

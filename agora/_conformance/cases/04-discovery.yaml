@@ -12,7 +12,8 @@ schemas:
     type: object
     propertyNames: {pattern: '^[0-9a-fA-F]{40}$'}
     additionalProperties: {type: array, minItems: 1, items: {type: string}}
-  conformance-name: {type: string, pattern: '^conformance\.(echo|add|fail|crash|broken|counter)$'}
+  conformance-name:
+    {type: string, pattern: '^conformance\.(echo|add|fail|crash|broken|counter|ask|patience)$'}
   # Both `{}` and text that is not JSON are invalid for such a task. That stays so even for a
   # receiver that wrongly reads the second as the first.
   needs-an-argument:

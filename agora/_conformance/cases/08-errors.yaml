@@ -10,6 +10,12 @@ requirements:
   ERR-7: {end: sender, level: SHOULD}
   ERR-8: {end: sender, level: MUST}
 
+schemas:
+  takes-input:
+    properties:
+      method: {const: POST}
+      path: {pattern: '^/runs(/.*/controls)?$'}
+
 rules:
   - name: Every HTTP error is a failure envelope
     when: {/status: {type: integer, minimum: 400}}
@@ -20,9 +26,13 @@ rules:
     expect:
       ERR-2: {/json/code: {type: string}}
   - name: The code of HTTP 400, 405 and 415
-    when: {/status: {enum: [400, 405, 415]}, /json/code: {}}
+    when: {/status: {enum: [400, 405, 415]}, /json/code: {}, /request: {not: {$ref: takes-input}}}
     expect:
       ERR-2: {/json/code: {enum: [invalid_request, too_large]}}
+  - name: The code of HTTP 400, 405 and 415 for a start or a control
+    when: {/status: {enum: [400, 405, 415]}, /json/code: {}, /request: {$ref: takes-input}}
+    expect:
+      ERR-2: {/json/code: {enum: [invalid_request, too_large, invalid_input]}}
   - name: The code of HTTP 401
     when: {/status: 401, /json/code: {}}
     expect:
@@ -31,6 +41,10 @@ rules:
     when: {/status: 404, /json/code: {}}
     expect:
       ERR-2: {/json/code: not_found}
+  - name: The code of HTTP 409
+    when: {/status: 409, /json/code: {}}
+    expect:
+      ERR-2: {/json/code: conflict}
   - name: The code of HTTP 413
     when: {/status: 413, /json/code: {}}
     expect:
