@@ -16,5 +16,8 @@ class Agreeable(agora.Model):
 
 if __name__ == "__main__":
     logging.disable()  # one task crashes on purpose
-    limits = agora.Limits(max_conversations=100_000, caller_tokens_per_hour=10**12)
+    # Every run ends soon, so a wait or a stream that outlasts the fuzzer's patience is a hang.
+    limits = agora.Limits(
+        max_conversations=100_000, caller_tokens_per_hour=10**12, max_run_seconds=1
+    )
     agora.ReceiverServer(make_receiver(model=Agreeable(), limits=limits)).run(port=int(sys.argv[1]))
