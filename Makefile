@@ -2,10 +2,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test lint bench live
+.PHONY: demo cluster test lint bench live
 
 demo: $(READY)
 	$(BIN)/python examples/timezones/demo.py
+
+cluster: $(READY)
+	$(BIN)/python examples/cluster/demo.py
 
 test: $(READY)
 	$(BIN)/python -m pytest -q
@@ -21,6 +24,10 @@ bench: $(READY)
 	$(BIN)/python -m benchmarks.footprint
 	$(BIN)/python -m benchmarks.cost
 	$(BIN)/python -m benchmarks.rungs
+	$(BIN)/python -m benchmarks.runs
+	$(BIN)/python -m benchmarks.agents
+	$(BIN)/python -m benchmarks.cluster.speed
+	$(BIN)/python -m benchmarks.cluster.faults
 
 live: $(READY)
 	$(BIN)/python -m benchmarks.live $(ARGS)

@@ -37,8 +37,11 @@ class Targets:
         self._rows: list[list[str]] = []
 
     def add(self, what: str, figure: float, *, most=None, least=None, unit: str = "x") -> None:
-        bound = f"at most {most:g}{unit}" if most else f"at least {least:g}{unit}" if least else ""
-        met = figure <= most if most else figure >= least if least else None
+        bound, met = "", None
+        if most is not None:
+            bound, met = f"at most {most:g}{unit}", figure <= most
+        elif least is not None:
+            bound, met = f"at least {least:g}{unit}", figure >= least
         shown = f"{figure:,.0f}" if figure >= 100 else f"{figure:.3g}"
         self._rows.append([what, shown + unit, bound, verdict(met)])
 

@@ -1,10 +1,13 @@
 import contextlib
+import gc
 import os
+import secrets
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 import agora
+from examples.cluster.postgres import Postgres
 from tests.support.fake_peer import FakePeer
 from tests.support.processes import Process
 
@@ -77,6 +80,27 @@ def spawn(cleanup):
     return lambda *args, **kwargs: cleanup.enter_context(Process(*args, **kwargs))
 
 
+@pytest.fixture(scope="session")
+def postgres_server():
+    if not Postgres.programs():
+        if os.environ.get("REQUIRE_POSTGRES"):
+            pytest.fail("PostgreSQL's initdb was not found.")
+        pytest.skip("PostgreSQL is not installed, so its store and engine are not tested")
+    with Postgres() as server:
+        yield server
+
+
 @pytest.fixture
-def store(tmp_path):
-    return str(tmp_path / "runs.db")
+def postgres(postgres_server):
+    """The URL of a new, empty store."""
+    return f"{postgres_server.url}?schema=s{secrets.token_hex(8)}"
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def store(request, tmp_path):
+    """Both engines keep one contract, so what uses this runs under each."""
+    if request.param == "sqlite":
+        yield str(tmp_path / "runs.db")
+    else:
+        yield request.getfixturevalue("postgres")
+        gc.collect()  # its receivers' connections

@@ -9,6 +9,8 @@ from agora._cli.check import check
 from agora._cli.inspect import inspect
 from agora._cli.runs import runs
 from agora._cli.serve import serve
+from agora._cli.store import store
+from agora._cli.worker import worker
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -17,5 +19,5 @@ def main() -> None:
     """Serve, inspect, call and check Agora receivers."""
 
 
-for command in (serve, inspect, call, chat, runs, check, bindings):
+for command in (serve, worker, inspect, call, chat, runs, check, bindings, store):
     main.add_command(command)

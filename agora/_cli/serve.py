@@ -40,9 +40,13 @@ def load_receiver(spec: str) -> Receiver:
 @click.option("--host", default="127.0.0.1", show_default=True)
 @click.option("--port", type=click.IntRange(0, 65535), default=5000, show_default=True)
 @click.option("--allow-host", multiple=True, help="A name that callers use, such as a proxy's.")
-def serve(app: str, host: str, port: int, allow_host: tuple[str, ...]) -> None:
+@click.option("--accept-only", is_flag=True, help="Leave runs to workers.")
+def serve(app: str, host: str, port: int, allow_host: tuple[str, ...], accept_only: bool) -> None:
     """Serve APP, written as module:receiver or path/to/file.py:receiver."""
     from agora._receiver.server import ReceiverServer
 
     with reporting_errors():
-        ReceiverServer(load_receiver(app), allowed_hosts=allow_host).run(host, port)
+        receiver = load_receiver(app)
+        if accept_only:
+            receiver._desk.set_role(takes_work=False)
+        ReceiverServer(receiver, allowed_hosts=allow_host).run(host, port)

@@ -14,6 +14,7 @@ from agora._learning.learner import LEASE_SECONDS, Learner
 from agora._limits import Limits
 from agora._receiver.context import Context
 from agora._receiver.turn import Responder, Turn
+from agora._store.base import StoreDown, StoreError
 from agora._wire import envelope
 from agora._wire.exchange import HttpReply
 
@@ -49,7 +50,8 @@ class Conversations:
         try:
             return self._take_turn(key, record, request.body, context, responder)
         except BaseException:
-            store.delete(KIND, key)
+            with contextlib.suppress(StoreError):
+                store.delete(KIND, key)
             raise
 
     def follow(
@@ -82,9 +84,12 @@ class Conversations:
             )
 
     def close(self, key: str, caller: str | None) -> HttpReply:
-        with contextlib.suppress(Refusal):
+        try:
             self._load(key, caller)
             self._learner.store.delete(KIND, key)
+        except Refusal as refusal:
+            if refusal.retryable:
+                raise
         return HttpReply(200, b'{"status":"success"}')
 
     def _take_turn(
@@ -101,9 +106,11 @@ class Conversations:
             raise AgoraError(
                 f"ctx.conversation is not JSON: {error}.", code=ErrorCode.INVALID_OUTPUT
             ) from None
-        return envelope.success(
-            reply, conversationId=key, conversationExpires=self._save(key, record)
-        )
+        try:
+            expires = self._save(key, record)
+        except StoreDown as error:  # as a refusal, it would say that nothing ran
+            raise AgoraError(f"The turn ran and was not saved. {error}", code=error.code) from None
+        return envelope.success(reply, conversationId=key, conversationExpires=expires)
 
     def _owner(self, caller: str | None) -> str:
         return _json.text_of([self._name, caller])

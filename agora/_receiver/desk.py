@@ -23,6 +23,7 @@ from agora._runs.record import Run
 from agora._runs.runtime import Runtime, stopping
 from agora._runs.table import Table
 from agora._runs.values import AgentId
+from agora._store.opening import is_postgres
 from agora._wire.runs import Terms
 
 #: How long a recorded call is held when its sender states no timeout.
@@ -42,7 +43,7 @@ class Desk:
         self.unlisted: dict[str, TaskHandler] = {}
         #: Answers plain language when the receiver has no model of its own.
         self.speaker: Responder | None = None
-        self.closing = False
+        self.closing, self._takes_work = False, True
         self._lock = threading.Lock()
         # By process, since a forked child has none of its parent's threads.
         self._runtimes: dict[int, Runtime] = {}
@@ -61,15 +62,52 @@ class Desk:
             return self._runtimes[os.getpid()]
 
     def _engine(self, host: Host) -> Engine:
+        if is_postgres(self._learner.place):
+            from agora._cluster.engine import ClusterEngine
+
+            store: Any = self._learner.store
+            return ClusterEngine(host, store, self._is_bound, self._takes_work)
         from agora._runs.embedded import EmbeddedEngine
 
         return EmbeddedEngine(host, self._learner.place)
+
+    def _is_bound(self, run: Run) -> bool:
+        recipient = _json.loads(run.details).get("recipient")
+        return recipient is not None and self.post.directory.is_bound(AgentId(**recipient))
+
+    def set_role(self, *, takes_work: bool) -> None:
+        """For a process that only accepts runs, or only executes them."""
+        if not is_postgres(self._learner.place):
+            raise setting_error(
+                "Workers, and receivers that only accept, need a postgresql:// store. "
+                "Pass store= to the Receiver, or set AGORA_STORE."
+            )
+        if self._runtimes and takes_work != self._takes_work:
+            raise setting_error("The receiver has already started a run in another role.")
+        self._takes_work = takes_work
+
+    def ping(self) -> None:
+        if is_postgres(self._learner.place):
+            self._learner.store.sql("SELECT 1")
+
+    def state(self, *, ask_store: bool = True) -> str:
+        runtime = self._runtimes.get(os.getpid())
+        if self.closing:
+            return "draining"
+        try:
+            if ask_store:
+                self.ping()
+            elif runtime and runtime.monitor.complaint:
+                return "unavailable"
+        except AgoraError:
+            return "unavailable"
+        return "busy" if runtime and runtime.slots.busy else "ready"
 
     def resume(self) -> None:
         """Take up the runs that an earlier process left. With none, this starts nothing."""
         if self._resumed_in != os.getpid():
             self._resumed_in = os.getpid()
-            if os.path.exists(self._learner.place):
+            if is_postgres(self._learner.place) or os.path.exists(self._learner.place):
                 threading.Thread(target=self._resume, name="agora-resume", daemon=True).start()
 
     def _resume(self) -> None:
@@ -77,10 +115,13 @@ class Desk:
             if self._has_work():
                 self.runtime()
         except AgoraError as error:
-            log.error("Unfinished runs cannot be resumed: %s", error)
+            if not self.closing:
+                log.error("Unfinished runs cannot be resumed: %s", error)
 
     def _has_work(self) -> bool:
-        return bool(self._runtimes or Table(self._learner.store, self._name).open("id", "LIMIT 1"))
+        if self._runtimes or is_postgres(self._learner.place):
+            return True
+        return bool(Table(self._learner.store, self._name).open("id", "LIMIT 1"))
 
     def wait_for_idle(self, until: Callable[[], float]) -> bool:
         return not self._has_work() or self.runtime().wait_for_idle(until)
@@ -90,6 +131,7 @@ class Desk:
             self.closing = True
         if (runtime := self._runtimes.get(os.getpid())) is not None:
             runtime.shutdown(until)
+        self._learner.close()
 
     def start(
         self, task: TaskHandler, data: Any, caller: str | None, terms: Terms, **extras: Any

@@ -21,6 +21,7 @@ from agora._receiver.run_routes import RUN_PATHS, RunRoutes
 from agora._receiver.turn import Responder, Turn
 from agora._receiver.voice import Language, Negotiation, Voice
 from agora._runs.runtime import stopping
+from agora._store.base import StoreError
 from agora._wire import envelope
 from agora._wire.exchange import HttpReply, HttpRequest
 from agora._wire.hashes import NEGOTIATION
@@ -142,8 +143,8 @@ class Dispatcher:
             return own
         try:
             binding = self._foreign.find(digest, sources, caller)
-        except AgoraError as error:
-            if error.code != ErrorCode.STORE_ERROR:
+        except StoreError as error:
+            if error.retryable and sources:  # a prose protocol, which we may well hold
                 raise
             log.error("Learnt protocols cannot be read: %s", error)
             raise envelope.unsupported() from None  # so that a stale sender still rediscovers

@@ -91,7 +91,7 @@ class TaskHandler:
                 (by or self.invoke)(read_arguments(turn.body), turn.context)
             )
         except AgoraError as error:
-            if isinstance(error, Refusal) or type(error) is StoreError:
+            if isinstance(error, Refusal | StoreError):
                 raise
             reply = typed_task.error_body(error)
         return _json.dumps(reply.decode()) if isinstance(turn.body, str) else reply

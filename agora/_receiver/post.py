@@ -1,13 +1,14 @@
 """Messages and topics: from an address to a run."""
 
 import hashlib
+import time
 from collections.abc import Callable
 from typing import Any
 
 from agora import _json
 from agora._errors import ErrorCode, Refusal, TaskError
 from agora._receiver.directory import Directory
-from agora._runs.admission import Order
+from agora._runs.admission import Order, key_clash
 from agora._runs.local import LocalSource
 from agora._runs.record import Run, View
 from agora._runs.runtime import Runtime
@@ -48,6 +49,8 @@ class PostOffice:
     def publish(
         self, topic: TopicId, kind: str, message: Any, caller: str | None, terms: Terms
     ) -> list[dict[str, Any]]:
+        if terms.key is not None:
+            self._claim_key(Order(topic.type, [topic.key, kind, message], caller, terms))
         subscribers = dict.fromkeys(
             agent_type
             for wanted, agent_type, prefix in self._subscriptions
@@ -63,11 +66,25 @@ class PostOffice:
                 if run.error and not run.attempt:
                     receipt["error"] = _json.loads(run.error)
             except Refusal as refusal:
-                if not receipts and refusal.code != ErrorCode.OVERLOADED:
+                if refusal.code != ErrorCode.OVERLOADED and (terms.key or not receipts):
                     raise
                 receipt["error"] = error_fields(refusal)
             receipts.append(receipt)
         return receipts
+
+    def _claim_key(self, order: Order) -> None:
+        """A publication is no run, so its key has a record of its own."""
+        runtime = self.runtime()
+        store, name = (
+            runtime.table.store,
+            _json.text_of([runtime.table.receiver, order.caller, order.terms.key]),
+        )
+        with store.transaction(name):
+            if (first := store.get("publication", name)) is None:
+                expires = time.time() + runtime.limits.run_retention_seconds
+                store.put("publication", name, order.digest(), expires=expires)
+            elif first != order.digest():
+                raise key_clash()
 
 
 class _LocalPost(LocalSource):

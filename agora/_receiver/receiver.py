@@ -49,12 +49,13 @@ class Receiver:
         instructions: What that model should know about the service.
         parser: Fills in missing types for every task: True for `model`, or a
             `TaskSchemaGenerator`.
-        store: Where conversations and learnt protocols are kept, as for a `Sender`.
+        store: Where runs, conversations and learnt protocols are kept, as for a `Sender`.
         learning: Thresholds, the approval callback, and whether to take on callers' protocols.
         auth: `{bearer token: caller name}`, or a function from a request's headers to a caller
             name or None. Without it, anyone who can reach the receiver may call.
         limits: Sizes and counts beyond which requests are refused.
         max_concurrent_runs: How many runs execute at once in this process; more are queued.
+        accept_only: With a PostgreSQL store, leave runs to other processes, such as `agora worker`.
     """
 
     def __init__(
@@ -70,6 +71,7 @@ class Receiver:
         auth: Auth | None = None,
         limits: Limits | None = None,
         max_concurrent_runs: int = 64,
+        accept_only: bool = False,
     ) -> None:
         self.name = name
         self._limits = limits or Limits()
@@ -79,6 +81,8 @@ class Receiver:
         check_parser(parser)
         self._parser = parser
         self._desk = Desk(name, self._registry, self._learner, self._limits, max_concurrent_runs)
+        if accept_only:
+            self._desk.set_role(takes_work=False)
         self._dispatcher = Dispatcher(
             name, instructions, self._registry, self._auth, self._learner, self._limits, self._desk
         )

@@ -9,11 +9,13 @@ from flask import Blueprint, Flask, Request, Response, request
 from flask.blueprints import BlueprintSetupState
 from werkzeug.exceptions import HTTPException
 
+from agora import _json
 from agora._errors import ErrorCode, Refusal
 from agora._receiver.browser_guard import BrowserGuard
 from agora._receiver.dispatch import too_large
 from agora._receiver.receiver import Receiver
 from agora._receiver.run_routes import ROUTES
+from agora._runs.runtime import stopping
 from agora._wire import envelope
 from agora._wire.exchange import HttpReply, HttpRequest, Streams
 
@@ -21,7 +23,7 @@ from agora._wire.exchange import HttpReply, HttpRequest, Streams
 def make_blueprint(
     receiver: Receiver,
     guard: BrowserGuard,
-    admit: Callable[[], None],
+    is_draining: Callable[[], bool],
     streams: Callable[[Any], Streams],
 ) -> Blueprint:
     limit = receiver._limits.max_request_bytes
@@ -30,7 +32,8 @@ def make_blueprint(
         current: Request = request._get_current_object()  # type: ignore[attr-defined]
         try:
             guard.check(current.environ)
-            admit()
+            if is_draining():
+                raise stopping()
             body = _read_body(current, limit) if current.method == "POST" else b""
         except Refusal as refusal:
             return _response(envelope.failure(refusal))
@@ -62,9 +65,31 @@ def make_blueprint(
         lambda key: serve(f"/conversations/{key}"),
         methods=["POST", "DELETE"],
     )
+    _add_health(blueprint, receiver, is_draining)
     for route, methods in ROUTES.items():
         blueprint.add_url_rule(route, route, functools.partial(serve_run, route), methods=methods)
     return blueprint
+
+
+def _add_health(
+    app: Flask | Blueprint, receiver: Receiver, is_draining: Callable[[], bool]
+) -> None:
+    """With no auth, since a load balancer has no token, and so with nothing but one word."""
+
+    def ready() -> Response:
+        receiver._desk.resume()
+        state = "draining" if is_draining() else receiver._desk.state()
+        status = 200 if state in ("ready", "busy") else 503
+        return _response(HttpReply(status, _json.dumps({"status": state})))
+
+    app.add_url_rule("/healthz", "healthz", lambda: _response(HttpReply(200, b'{"status":"up"}')))
+    app.add_url_rule("/readyz", "readyz", ready)
+
+
+def make_health_app(receiver: Receiver) -> Flask:
+    app = Flask("agora.worker", static_folder=None)
+    _add_health(app, receiver, lambda: False)
+    return app
 
 
 def make_app(blueprint: Blueprint) -> Flask:

@@ -106,7 +106,7 @@ class RunRoutes:
         runtime, status = self._desk.runtime(), query.get("status")
         if status not in (None, *get_args(Status)):
             raise envelope.malformed(f"status must be one of {', '.join(get_args(Status))}.")
-        limit = min(int(wire.read_number("limit", query.get("limit")) or 100), MAX_LISTED)
+        limit = min(int(wire.read_number("limit", query.get("limit", "100")) or 0), MAX_LISTED)
         before = runtime.reader.get(query["before"], owner).serial if "before" in query else 2**62
         return [run.view() for run in runtime.table.latest(owner, status, before, limit)]
 

@@ -17,7 +17,6 @@ from agora._receiver.listener import Listener
 from agora._receiver.receiver import Receiver
 from agora._receiver.routes import make_app, make_blueprint
 from agora._receiver.streams import NO_THREADS, LentThreads
-from agora._runs.runtime import stopping
 from agora._wire.exchange import Streams
 
 log = logging.getLogger("agora.server")
@@ -43,7 +42,7 @@ class ReceiverServer:
         self._own_streams = LentThreads(limits.max_streams, self._is_draining)
         self._other_streams = LentThreads(limits.max_wsgi_streams, self._is_draining)
         self.blueprint: Blueprint = make_blueprint(
-            receiver, BrowserGuard(allowed_hosts), self._refuse_while_draining, self._streams
+            receiver, BrowserGuard(allowed_hosts), self._is_draining, self._streams
         )
 
     @cached_property
@@ -139,7 +138,3 @@ class ReceiverServer:
     def _is_draining(self) -> bool:
         listener = self._listener
         return listener is not None and listener.deadline is not None
-
-    def _refuse_while_draining(self) -> None:
-        if self._is_draining():
-            raise stopping()

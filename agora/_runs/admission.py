@@ -58,11 +58,7 @@ def accept(ledger: Ledger, limits: Limits, order: Order, worker: str, enqueue: E
     with store.transaction(*filter(None, names)):
         if run.key and (first := table.by_key(run.caller, run.key)):
             if first.digest != run.digest:
-                raise Refusal(
-                    "That idempotency key was used with another task or other input.",
-                    code=ErrorCode.CONFLICT,
-                    status=409,
-                )
+                raise key_clash()
             return first
         fault, ahead = order.fault, 0
         if fault is None:
@@ -79,6 +75,11 @@ def accept(ledger: Ledger, limits: Limits, order: Order, worker: str, enqueue: E
             table.note(run, "input", _json.text_of(order.input))
         ledger.record(change)
     return run
+
+
+def key_clash() -> Refusal:
+    why = "That idempotency key was used with another task or other input."
+    return Refusal(why, code=ErrorCode.CONFLICT, status=409)
 
 
 def _new_run(table: Table, limits: Limits, order: Order, worker: str) -> Run:

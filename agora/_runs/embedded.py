@@ -21,7 +21,6 @@ class EmbeddedEngine(Engine):
     def __init__(self, host: Host, store_path: str) -> None:
         self._host, self._table = host, host.ledger.table
         self._presence = Presence(store_path)
-        self.worker = self._presence.name
         self._lock = threading.Lock()
         self._ready: deque[str] = deque()
         #: Those in `_ready`, and those being executed.
@@ -29,6 +28,10 @@ class EmbeddedEngine(Engine):
         self._orphans: dict[str, float] = {}
         self._stopped = False
         host.slots.on_free = self._dispatch
+
+    @property
+    def worker(self) -> str:
+        return self._presence.name
 
     def enqueue(self, change: Change, ahead: int) -> None:
         if not ahead:

@@ -3,9 +3,12 @@
 from abc import ABC, abstractmethod
 from typing import Protocol
 
+from agora._runs.execution import Execution
 from agora._runs.ledger import Change, Ledger
 from agora._runs.record import Run
 from agora._runs.slots import Slots
+
+WORK = "+"
 
 
 class Host(Protocol):
@@ -13,22 +16,40 @@ class Host(Protocol):
 
     ledger: Ledger
     slots: Slots
+    closing: bool
 
     def execute(self, run_id: str) -> None:
         """Run a queued run on this thread. It takes over a slot, and gives it back."""
+
+    def register(self, run_id: str) -> Execution:
+        """For an engine that makes the claim itself. The execution takes over a slot."""
+
+    def execute_claimed(self, execution: Execution) -> None: ...
+
+    def release(self, execution: Execution) -> None:
+        """In place of `execute_claimed`, if the claim failed."""
 
     def can_run(self, run: Run) -> bool: ...
 
 
 class Engine(ABC):
-    #: This process, in the `worker` of the runs that it answers for.
-    worker: str
     #: Whether this process runs what it accepts, so that a run may start without being enqueued.
     is_local = False
+
+    @property
+    @abstractmethod
+    def worker(self) -> str:
+        """This process, in the `worker` of the runs that it answers for."""
 
     @abstractmethod
     def enqueue(self, change: Change, ahead: int) -> None:
         """Within the transaction that accepts a run, see that it will be executed."""
+
+    def released(self, run: Run) -> None:  # noqa: B027
+        """Within the transaction that ends a run that had started, or queues it again."""
+
+    def poke(self) -> None:  # noqa: B027
+        """Another process has announced `WORK`."""
 
     def ended(self, run: Run) -> None:  # noqa: B027
         """A run has ended, so the next at its address may start."""

@@ -90,7 +90,7 @@ class Execution:
         self.answers: dict[str, str | None] = {}
         self.changed = threading.Condition()
         self.has_slot = True
-        self.thread = threading.get_ident()
+        self.thread = 0
         self._on_answer: dict[str, Callable[[str], None]] = {}
         self._steering: dict[int, str] = {}
         self._read_to = self._waits = 0

@@ -15,6 +15,7 @@ T = TypeVar("T")
 
 MAX_CONTROLS = 10_000
 MAX_CRASHES = 100
+_HELD = ("running", "waiting")
 
 
 class Fenced(Exception):
@@ -22,6 +23,8 @@ class Fenced(Exception):
 
 
 class Observer(Protocol):
+    def released(self, run: Run) -> None: ...
+
     def committed(self, run: Run, controlled: bool) -> None: ...
 
 
@@ -98,8 +101,10 @@ class Ledger:
                 raise Fenced
             if run is None:
                 raise no_such_run()
-            change = Change(run)
+            change, was_held = Change(run), run.status in _HELD
             value = apply(change)
+            if was_held and run.status not in _HELD:
+                self._observer.released(run)
             self.table.update(run)
             self.record(change)
             return value

@@ -1,5 +1,6 @@
 """The one background thread of a runtime: news from other processes, deadlines, and upkeep."""
 
+import contextlib
 import math
 import threading
 import time
@@ -7,6 +8,7 @@ import weakref
 from typing import TYPE_CHECKING
 
 from agora._errors import AgoraError
+from agora._runs.engine import WORK
 from agora._runs.execution import log
 from agora._runs.ledger import timed_out
 from agora._runs.record import Ending
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
 POLL_SECONDS = 0.05
 ROUND_SECONDS = 1
 _PRUNE_BATCH = 500
+_REST_SECONDS = 0.25
 
 
 class Monitor:
@@ -25,7 +28,8 @@ class Monitor:
         self._runtime = runtime
         #: When the next round is due, in Unix seconds.
         self.due = 0.0
-        self._complaint = ""
+        #: Why the last round failed, if it did.
+        self.complaint = ""
         self._thread = threading.Thread(
             target=_watch,
             args=(weakref.ref(self), runtime.table.store.feed()),
@@ -38,6 +42,9 @@ class Monitor:
         runtime = self._runtime
         try:
             for topic in topics:
+                if topic == WORK:
+                    runtime.engine.poke()
+                    continue
                 if topic == ANYTHING:
                     runtime.reader.watches.may_have_changed()
                     self.due = 0
@@ -48,10 +55,11 @@ class Monitor:
             if time.time() >= self.due:
                 self.due = time.time() + ROUND_SECONDS
                 self._round()
-                self._complaint = ""
+                self.complaint = ""
         except AgoraError as error:
-            if error.message != self._complaint:
-                self._complaint = error.message
+            runtime.reader.watches.may_have_changed()  # so that they, too, learn of it
+            if error.message != self.complaint:
+                self.complaint = error.message
                 log.warning("Runs are held up: %s", error)
 
     def _round(self) -> None:
@@ -78,13 +86,19 @@ def _watch(reference: "weakref.ref[Monitor]", feed: Feed) -> None:
     """Holds its runtime weakly, so that a receiver that is dropped leaves no thread."""
     topics: list[str] = []
     while (monitor := reference()) is not None:
+        runtime = monitor._runtime
+        at_rest = runtime.closed and not runtime.reader.watches.by_run
         try:
-            monitor.step(topics)
+            if not at_rest:
+                monitor.step(topics)
         except Exception:
             log.exception("The upkeep of runs failed.")
-        del monitor
-        try:
-            topics = list(feed.wait(POLL_SECONDS))
-        except AgoraError:
-            topics = []
+        del monitor, runtime
+        topics = []
+        if at_rest:
+            feed.close()
+            time.sleep(_REST_SECONDS)
+        else:
+            with contextlib.suppress(AgoraError):
+                topics = list(feed.wait(POLL_SECONDS))
     feed.close()

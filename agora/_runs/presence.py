@@ -34,14 +34,16 @@ class Presence:
                 if path.stat().st_mtime < time.time() - _STALE_SECONDS:
                     self.is_alive(path.name)
 
+    @staticmethod
+    def any_alive(store_path: str) -> bool:
+        return any(map(_is_locked, Path(f"{store_path}-workers").glob("*")))
+
     def is_alive(self, name: str) -> bool:
         if name == self.name:
             return True
         if self._folder is None or not name.isalnum() or not (self._folder / name).exists():
             return False
-        try:
-            _lock(self._folder / name).close()
-        except sqlite3.Error:
+        if _is_locked(self._folder / name):
             return True
         with contextlib.suppress(OSError):
             os.remove(self._folder / name)
@@ -53,6 +55,14 @@ class Presence:
             self._held = None
             with contextlib.suppress(OSError):
                 os.remove(self._folder / self.name)
+
+
+def _is_locked(path: Path) -> bool:
+    try:
+        _lock(path).close()
+    except sqlite3.Error:
+        return True
+    return False
 
 
 def _lock(path: Path) -> sqlite3.Connection:

@@ -42,6 +42,8 @@ class Run:
     status: Status = "queued"
     #: The process that answers for it.
     worker: str = ""
+    #: For an engine that keeps a queue outside this table.
+    job: int | None = None
     #: The fence: only the execution that holds this token may write.
     attempt: str | None = None
     crashes: int = 0

@@ -2,6 +2,7 @@
 
 import contextlib
 import contextvars
+import functools
 import threading
 import time
 from collections.abc import Callable
@@ -12,11 +13,19 @@ from agora._errors import AgoraError, ErrorCode, Refusal, TaskError
 from agora._limits import Limits
 from agora._runs.admission import Order, accept
 from agora._runs.engine import Engine, Host
-from agora._runs.execution import Execution, Incomplete, current, log, persistently, unwritable
+from agora._runs.execution import (
+    Execution,
+    Incomplete,
+    active,
+    current,
+    log,
+    persistently,
+    unwritable,
+)
 from agora._runs.ledger import Change, Fenced, Ledger, cancelled
 from agora._runs.monitor import Monitor
 from agora._runs.reading import Reader
-from agora._runs.record import Ending, Run
+from agora._runs.record import Ending, Run, new_id
 from agora._runs.slots import Slots
 from agora._runs.states import Status
 from agora._runs.table import Table
@@ -66,11 +75,18 @@ class Runtime:
         ours = order.terms.parent in self.executions or current.get() is not None
         if self.closed or (self.closing and not ours):
             raise stopping()
+        if self.engine.is_local or (execution := active()) is None:
+            return self._accept(order)
+        # A run should outlast an outage of the store, and the key makes it safe to try again.
+        order.terms = order.terms._replace(key=order.terms.key or new_id())
+        return execution.retrying(lambda: self._accept(order))
+
+    def _accept(self, order: Order) -> Run:
         begun: list[Execution] = []
 
         def enqueue(change: Change, ahead: int) -> None:
             if order.lends_thread and not ahead and self.engine.is_local and self.slots.try_take():
-                begun.append(self._register(change.run.id))
+                begun.append(self.register(change.run.id))
                 change.start(self.engine.worker, begun[0].attempt)
             else:
                 self.engine.enqueue(change, ahead)
@@ -79,7 +95,7 @@ class Runtime:
             run = accept(self.ledger, self.limits, order, self.engine.worker, enqueue)
         except BaseException:
             for execution in begun:
-                self._release(execution)
+                self.release(execution)
             raise
         self.monitor.due = min(self.monitor.due, run.deadline)
         if begun:
@@ -89,6 +105,9 @@ class Runtime:
     def control(self, run_id: str, caller: str, control: Control) -> Run:
         run = self.reader.get(run_id, caller)
         return run if run_id in self.reader.unsaved else self.ledger.control(run_id, control)
+
+    def released(self, run: Run) -> None:
+        self.engine.released(run)
 
     def committed(self, run: Run, controlled: bool) -> None:
         # What a failure here leaves undone, the monitor's next round does.
@@ -109,17 +128,23 @@ class Runtime:
             execution.refresh()
 
     def execute(self, run_id: str) -> None:
-        execution = self._register(run_id)
-        self._conduct(execution, lambda: self._claim(execution))
+        execution = self.register(run_id)
+        claim = functools.partial(self.ledger.claim, run_id, self.engine.worker, execution.attempt)
+        self._conduct(execution, lambda: self._begin(execution, claim))
 
-    def _register(self, run_id: str) -> Execution:
+    def execute_claimed(self, execution: Execution) -> None:
+        # The lock waits out a claim whose commit is still in doubt.
+        read = functools.partial(self.table.get, execution.run_id, lock=True)
+        self._conduct(execution, lambda: self._begin(execution, read))
+
+    def register(self, run_id: str) -> Execution:
         """Before the claim, so that no control can slip between the two."""
         execution = Execution(run_id, self.ledger, self.slots, self.limits)
         with self._lock:
             self.executions[run_id] = (*self.executions.get(run_id, ()), execution)
         return execution
 
-    def _release(self, execution: Execution) -> None:
+    def release(self, execution: Execution) -> None:
         execution.finish()
         with self._lock:
             others = self.executions.pop(execution.run_id)
@@ -137,15 +162,12 @@ class Runtime:
             self.ledger.end(execution.run_id, Ending("cancelled", error=cancelled()))
             raise
         finally:
-            self._release(execution)
+            self.release(execution)
         return None
 
-    def _claim(self, execution: Execution) -> Run | None:
-        run = persistently(
-            lambda: self.ledger.claim(execution.run_id, self.engine.worker, execution.attempt),
-            lambda: self.closed,
-        )
-        if run is None or run.ended:
+    def _begin(self, execution: Execution, claim: Callable[[], Run | None]) -> Run | None:
+        run = persistently(claim, lambda: self.closed)
+        if run is None or run.ended or run.attempt != execution.attempt:
             return None
         text = persistently(lambda: self.table.noted(run, "input"), lambda: self.closed)
         execution.run, execution.claimed = run, True
@@ -154,7 +176,7 @@ class Runtime:
         return self._work(execution, run, _json.loads(text or "null"))
 
     def _work(self, execution: Execution, run: Run, data: Any) -> Run:
-        execution.run, execution.claimed = run, True
+        execution.run, execution.claimed, execution.thread = run, True, threading.get_ident()
         current.set(execution)
         ending = self._handle(execution, data)
         if ending.status != "completed":
@@ -232,7 +254,10 @@ class Runtime:
     def shutdown(self, until: Callable[[], float]) -> None:
         self.closing = True
         with contextlib.suppress(AgoraError):
-            self.wait_for_idle(until, here=True)
+            persistently(
+                lambda: self.wait_for_idle(until, here=True),
+                lambda: not self.executions or time.monotonic() >= until(),
+            )
         self.closed = True
         self.engine.halt()
         with contextlib.suppress(AgoraError):

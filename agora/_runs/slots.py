@@ -9,7 +9,7 @@ class Slots:
     """A run that comes back from a wait goes before any that has not started."""
 
     def __init__(self, count: int) -> None:
-        self.count = self._free = count
+        self._free = count
         self._lock = threading.Lock()
         self._returning: deque[threading.Event] = deque()
         #: Called when a slot has become free for a new run.
@@ -17,7 +17,7 @@ class Slots:
 
     @property
     def busy(self) -> bool:
-        return self._free < self.count
+        return not self._free
 
     def try_take(self) -> bool:
         with self._lock:
@@ -33,10 +33,11 @@ class Slots:
             self._returning.append(turn := threading.Event())
         turn.wait()
 
-    def give(self) -> None:
+    def give(self, *, quietly: bool = False) -> None:
         with self._lock:
             if self._returning:
                 self._returning.popleft().set()
                 return
             self._free += 1
-        self.on_free()
+        if not quietly:
+            self.on_free()

@@ -51,8 +51,8 @@ class Sender:
             Without one, direct calls and stored bindings still work.
         parser: Fills in missing types for every task: True for `model`, or a
             `TaskSchemaGenerator`.
-        store: Where learnt bindings are kept: a SQLite file, or ":memory:". Default:
-            `AGORA_STORE`, else `.agora/store.db`, which is made on the first write.
+        store: Where learnt bindings are kept: a SQLite file, ":memory:" or a postgresql:// URL.
+            Default: `AGORA_STORE`, else `.agora/store.db`, made on the first write.
         learning: Thresholds, and the approval callback.
         token: `{target URL: bearer token}`, or one token for every target that you name.
         headers: Sent with every request.

@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
 from agora import _json
-from agora._errors import AgoraError, ErrorCode
+from agora._errors import AgoraError, ErrorCode, OutcomeUnknownError, Refusal
 
 FORMAT_VERSION = 1
 #: The topic that stands for any, from a store that cannot say what changed.
@@ -24,6 +24,21 @@ class StoreError(AgoraError):
     """Its message may name a file, so it is for the owner and not for callers."""
 
     _default_code = ErrorCode.STORE_ERROR
+
+
+class StoreDown(StoreError, Refusal):
+    """Nothing was written, and the store may come back. `why` is for the owner alone."""
+
+    def __init__(self, why: str) -> None:
+        message = "The store cannot be reached just now."
+        super().__init__(message, code=ErrorCode.UNAVAILABLE, retryable=True, status=503)
+        self.add_note(why)
+
+
+class CommitLost(StoreError, OutcomeUnknownError):
+    def __init__(self) -> None:
+        message = "The store went away while saving. The change may have been made."
+        super().__init__(message, code=ErrorCode.UNAVAILABLE, status=500)
 
 
 def store_error(message: str) -> AgoraError:
@@ -156,6 +171,7 @@ class Store(ABC):
         finally:
             released.set()
             renewer.join()
-            with self.transaction(name):
+            # Its work is done, and it will expire in any case.
+            with contextlib.suppress(StoreError), self.transaction(name):
                 if self.get("lease", name) == mine:
                     self.delete("lease", name)

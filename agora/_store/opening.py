@@ -1,5 +1,6 @@
 """From the `store=` setting to a store."""
 
+import importlib.util
 import os
 
 from agora._errors import setting_error
@@ -10,18 +11,30 @@ StoreSetting = str | os.PathLike[str] | None
 DEFAULT_PATH = os.path.join(".agora", "store.db")
 
 
+def is_postgres(place: str) -> bool:
+    return place.startswith(("postgresql://", "postgres://"))
+
+
 def locate(setting: StoreSetting) -> str:
     """Fix the place now, so that a later change of directory does not move it."""
     place = os.fspath(setting or os.environ.get("AGORA_STORE") or DEFAULT_PATH)
+    if is_postgres(place):
+        if not all(map(importlib.util.find_spec, ("psycopg", "psycopg_pool", "procrastinate"))):
+            raise setting_error('A PostgreSQL store needs an extra: pip install ".[postgres]"')
+        return place
     if "://" in place:
-        scheme = place.partition("://")[0]
         raise setting_error(
-            f"store must be a SQLite file's path or ':memory:', not a {scheme} URL."
+            "store must be a SQLite file's path, ':memory:' or a postgresql:// URL, "
+            f"not a {place.partition('://')[0]} URL."
         )
     return place if place == ":memory:" else os.path.abspath(os.path.expanduser(place))
 
 
 def open_store(place: str) -> Store:
+    if is_postgres(place):
+        from agora._store.postgres import PostgresStore
+
+        return PostgresStore(place)
     from agora._store.sqlite import SqliteStore
 
     return SqliteStore(place)

@@ -5,7 +5,7 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +47,11 @@ class SqliteStore(Store):
                 raise store_error(f"The store {self.path} cannot be used: {error}.") from None
             except sqlite3.DatabaseError as error:
                 raise self.damaged(str(error)) from None
+
+    def rows(self, table: str) -> Iterator[Any]:
+        """All of a table, however large. Call it within a transaction."""
+        assert self._connection is not None
+        return self._connection.execute(f"SELECT * FROM {table}")
 
     def exists(self) -> bool:
         return self._connection is not None or os.path.exists(self.path)

@@ -12,7 +12,8 @@ CREATE TABLE runs (
     caller TEXT NOT NULL, task TEXT NOT NULL, address TEXT, parent TEXT, key TEXT, digest TEXT,
     durable INTEGER NOT NULL, details TEXT NOT NULL,
     created DOUBLE PRECISION NOT NULL, deadline DOUBLE PRECISION NOT NULL,
-    status TEXT NOT NULL, worker TEXT NOT NULL, attempt TEXT, crashes INTEGER NOT NULL,
+    status TEXT NOT NULL, worker TEXT NOT NULL, job BIGINT, attempt TEXT,
+    crashes INTEGER NOT NULL,
     sequence INTEGER NOT NULL, controls INTEGER NOT NULL, cancelling INTEGER NOT NULL,
     requests TEXT NOT NULL, usage TEXT NOT NULL, output TEXT, error TEXT, ended DOUBLE PRECISION);
 CREATE INDEX runs_open ON runs (receiver, address, serial) WHERE ended IS NULL;

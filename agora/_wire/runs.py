@@ -175,7 +175,10 @@ def read_order(
     data = read_object(raw)
     if "body" not in data:
         raise malformed("'body' is required.")
-    body = data.pop("body")
+    try:
+        _json.dumps(body := data.pop("body"))  # 1e999 reads as infinity, which cannot be stored
+    except _json.BadValue as error:
+        raise malformed(f"'body' is not valid: {error}.") from None
     fields = _checked(form, data)
     terms = Terms(
         key=read_key(headers),

@@ -43,7 +43,9 @@ def effects():
 
 
 @pytest.mark.timeout(400)
-def test_fifty_kills_under_load_lose_nothing_and_repeat_nothing(server):
+def test_fifty_kills_under_load_lose_nothing_and_repeat_nothing(spawn, tmp_path):
+    # On PostgreSQL each takeover waits out a heartbeat, so its like is benchmarks.cluster.faults.
+    server = Served(spawn, APP, str(tmp_path / "runs.db"))
     url, names, over = server.url, itertools.count(), threading.Event()
     accepted = threading.Semaphore(0)
 

@@ -131,3 +131,21 @@ def test_a_peers_broken_stream_is_an_error(sender, fake_peer, stream):
 
     with fails("invalid_reply"):
         list(sender.attach(fake_peer(answer).url, "r").events())
+
+
+@pytest.mark.parametrize(("path", "field"), [("/messages", "recipient"), ("/topics", "topic")])
+def test_a_number_too_large_to_store_is_refused(url, path, field):
+    text = f'{{"{field}": {{"type": "a", "key": "b"}}, "type": "float", "body": [1e999]}}'
+    reply = requests.post(url + path, text, headers={"Content-Type": "application/json"})
+    assert (reply.status_code, reply.json()["code"]) == (400, "invalid_request")
+
+
+def test_a_publications_key_holds_for_its_topic_too(receiver, sender):
+    def publish(topic):
+        return sender.publish_message(
+            1, agora.TopicId(topic, "k"), target=receiver, idempotency_key="k"
+        )
+
+    assert publish("a") == publish("a") == []
+    with fails("conflict"):
+        publish("b")

@@ -8,11 +8,10 @@ import pytest
 from agora._store.opening import locate, open_store
 
 
-@pytest.fixture(params=["file", "memory"])
+@pytest.fixture(params=["file", "memory", "postgres"])
 def store(request):
-    opened = open_store(
-        locate({"file": "a folder/a store?.db", "memory": ":memory:"}[request.param])
-    )
+    places = {"file": "a folder/a store?.db", "memory": ":memory:"}
+    opened = open_store(locate(places.get(request.param) or request.getfixturevalue("postgres")))
     yield opened
     opened.close()
 

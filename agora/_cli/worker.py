@@ -1,0 +1,65 @@
+"""`agora worker`."""
+
+import contextlib
+import signal
+import time
+from collections.abc import Iterator
+
+import click
+
+from agora._cli.common import reporting_errors
+from agora._cli.serve import load_receiver
+from agora._errors import AgoraError, ErrorCode, printable
+
+_REPORT_SECONDS = 0.25
+
+
+@click.command()
+@click.argument("app")
+@click.option("--host", default="127.0.0.1", show_default=True, help="For --port.")
+@click.option("--port", type=click.IntRange(0, 65535), help="Serve /healthz and /readyz here.")
+def worker(app: str, host: str, port: int | None) -> None:
+    """Execute the runs of APP, whose store is PostgreSQL, and serve none of its tasks.
+
+    It prints its state when that changes: ready, busy (no free slot), unavailable or draining.
+    SIGTERM drains it, and a second signal stops it at once.
+    """
+    with reporting_errors(), contextlib.ExitStack() as stack:
+        receiver = load_receiver(app)
+        desk, deadlines = receiver._desk, list[float]()
+        desk.set_role(takes_work=True)
+        desk.runtime()
+        if port is not None:
+            from agora._receiver.listener import Listener
+            from agora._receiver.routes import make_health_app
+
+            listener = Listener(make_health_app(receiver), host, port, receiver._limits)
+            stack.callback(listener.stop_within, 0)
+            click.echo(f"Health at http://{listener.host}:{listener.port}")
+
+        def drain(*_: object) -> None:
+            deadlines.append(
+                time.monotonic() + (0 if deadlines else receiver._limits.drain_seconds)
+            )
+
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, drain)
+        name, shown = printable(receiver.name), ""
+        with _tolerating_outage():
+            desk.ping()
+        while not deadlines:
+            if (state := desk.state(ask_store=False)) != shown:
+                click.echo(f"Worker of {name}: {(shown := state)}")
+            time.sleep(_REPORT_SECONDS)
+        click.echo(f"Worker of {name}: draining")
+        desk.shutdown(lambda: deadlines[-1])
+
+
+@contextlib.contextmanager
+def _tolerating_outage() -> Iterator[None]:
+    """A database that is down may come up; one that is wrong will not come right."""
+    try:
+        yield
+    except AgoraError as error:
+        if error.code != ErrorCode.UNAVAILABLE:
+            raise

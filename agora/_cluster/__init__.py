@@ -1,0 +1,1 @@
+"""Many machines: the engine for a PostgreSQL store, on the Procrastinate queue."""

@@ -1,0 +1,54 @@
+"""From an embedded store to PostgreSQL."""
+
+from agora._cluster.jobs import Jobs
+from agora._errors import setting_error
+from agora._runs.ledger import Change, Ledger
+from agora._runs.presence import Presence
+from agora._runs.record import Run
+from agora._runs.table import Table
+from agora._store.postgres import PostgresStore
+from agora._store.sqlite import SqliteStore
+
+TABLES = ("records", "runs", "events", "journal")
+
+
+class _Unobserved:
+    def released(self, run: Run) -> None: ...
+
+    def committed(self, run: Run, controlled: bool) -> None: ...
+
+
+def copy_store(source: SqliteStore, target: PostgresStore) -> dict[str, int]:
+    """Copy all of it or none, and return each table's count of rows. The source is not changed."""
+    if not source.exists():
+        raise setting_error(f"There is no store at {source.path}.")
+    if Presence.any_alive(source.path):
+        raise setting_error(f"A receiver is using {source.path}. Stop it first.")
+    with source.transaction(), target.transaction("copy"), target.connection() as connection:
+        connection.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
+        connection.execute("LOCK TABLE records, runs IN EXCLUSIVE MODE")
+        if any(target.sql(f"SELECT 1 FROM {table} LIMIT 1") for table in TABLES):
+            raise setting_error(
+                f"The schema {target.schema} already holds a store's data. Name a new one, with "
+                "?schema=NAME."
+            )
+        for table in TABLES:
+            with connection.cursor().copy(f"COPY {table} FROM STDIN".encode()) as copy:
+                for row in source.rows(table):
+                    copy.write_row(row)
+        target.sql("SELECT setval('runs_serial_seq', max(serial)) FROM runs")
+        _queue_unfinished(target)
+        return {table: target.sql(f"SELECT count(*) FROM {table}")[0][0] for table in TABLES}
+
+
+def _queue_unfinished(store: PostgresStore) -> None:
+    """Their process has stopped, so the crash rules apply."""
+    query = "SELECT receiver, id, worker FROM runs WHERE ended IS NULL ORDER BY serial"
+    for receiver, run_id, worker in store.sql(query):
+        ledger, jobs = Ledger(Table(store, receiver), _Unobserved()), Jobs(store, receiver)
+
+        def defer(change: Change, jobs: Jobs = jobs) -> None:
+            jobs.defer(change.run, jobs.shared)
+
+        if not ledger.recover(run_id, worker, "").ended:
+            ledger.change(run_id, defer)

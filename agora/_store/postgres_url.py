@@ -1,0 +1,36 @@
+"""A `postgresql://` store: libpq's URL, with one more parameter, `schema`."""
+
+import re
+from typing import Any
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+
+from agora._errors import setting_error
+
+# So that a database that vanishes without a word is noticed in seconds, not in hours.
+_DEFAULTS = {
+    "application_name": "agora",
+    "connect_timeout": 5,
+    "keepalives_idle": 5,
+    "keepalives_interval": 2,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 15_000,
+}
+
+
+def read_url(url: str) -> tuple[dict[str, Any], str]:
+    """The settings for a connection, and the schema. No error repeats the URL's password."""
+    base, _, query = url.partition("?")
+    pairs = [pair for pair in query.split("&") if pair]
+    schema = next((p.partition("=")[2] for p in pairs if p.startswith("schema=")), "agora")
+    if not re.fullmatch(r"[a-z_][a-z0-9_]{0,49}", schema):
+        raise setting_error("The store's schema must be up to 50 lower-case letters, digits or _.")
+    rest = "&".join(pair for pair in pairs if not pair.startswith("schema="))
+    try:
+        return {**_DEFAULTS, **conninfo_to_dict(f"{base}?{rest}" if rest else base)}, schema
+    except psycopg.Error:
+        raise setting_error(
+            "The store's URL cannot be read. It looks like postgresql://user:password@host/database"
+            "?sslmode=require, with special characters percent-encoded."
+        ) from None

@@ -1,0 +1,1 @@
+"""Replicas and workers on PostgreSQL: under faults, and for speed."""

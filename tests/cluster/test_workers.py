@@ -1,0 +1,83 @@
+import signal
+import time
+from pathlib import Path
+
+import pytest
+import requests
+
+import agora
+from tests.support import ROOT
+from tests.support.processes import cli, run_python
+from tests.support.runs import kinds, until
+
+APP = Path(__file__).with_name("app.py")
+
+
+@pytest.fixture
+def held(postgres, sender, cleanup):
+    """The task, at a receiver that only accepts."""
+    receiver = agora.Receiver(name="cluster", store=postgres, accept_only=True)
+    cleanup.callback(receiver.shutdown)
+
+    @sender.task
+    @receiver(durable=True)
+    def held(path: str) -> int:
+        raise AssertionError("This process must not run it.")
+
+    return held.at(receiver)
+
+
+@pytest.fixture
+def worker(spawn, postgres):
+    return lambda *args: spawn("-m", "agora", "worker", APP, *args, env={"AGORA_STORE": postgres})
+
+
+def test_a_worker_reports_its_state_and_drains_on_sigterm(held, worker):
+    process = worker("--port", 0)
+    url = process.url()
+
+    def state():
+        reply = requests.get(f"{url}/readyz")
+        return reply.status_code, reply.json()["status"]
+
+    process.expect("ready")
+    assert state() == (200, "ready")
+    first, second = held.start("go"), held.start("go")
+    process.expect("busy")
+    process.popen.terminate()
+    process.expect("draining")
+    while state() != (503, "draining"):
+        time.sleep(0.01)
+    assert requests.get(f"{url}/healthz").status_code == 200
+    Path("go").touch()
+    assert (process.popen.wait(30), first.result().output) == (0, process.popen.pid)
+    assert second.status == "queued"
+
+
+def test_a_frozen_worker_that_wakes_after_a_takeover_can_write_nothing(held, worker):
+    workers = {process.popen.pid: process for process in (worker(), worker())}
+    run = held.start("go")
+    frozen = workers.pop(until(run, "held")["pid"]).popen
+    frozen.send_signal(signal.SIGSTOP)
+    try:
+        Path("go").touch()
+        (heir,) = workers
+        assert run.result(timeout=60).output == heir
+        events = list(run.events())
+    finally:
+        frozen.send_signal(signal.SIGCONT)
+    frozen.terminate()
+    frozen.wait(30)
+    assert (list(run.events()), kinds(run).count("resumed")) == (events, 1)
+    assert Path("effects.log").read_text().split() == [str(heir)]
+
+
+def test_a_worker_needs_postgresql():
+    done = cli("worker", str(ROOT / "examples/timezones/clock.py"))
+    assert (done.exit_code, "postgresql://" in done.stderr) == (2, True)
+
+
+def test_the_demo_survives_a_killed_worker(postgres_server):
+    done = run_python(ROOT / "examples/cluster/demo.py")
+    assert " resumed" in done.stdout, done.stderr
+    assert done.stdout.endswith("Primes below 6,000: 783\n")
