@@ -60,7 +60,7 @@ def text_of(value: Any) -> str:
 
 
 def refuse_non_finite(text: bytes) -> None:
-    if b"NaN" in text or b"Infinity" in text:  # may be inside a string, so look properly
+    if text.find(b"NaN") >= 0 or text.find(b"Infinity") >= 0:  # perhaps only inside a string
         try:
             value = pydantic_core.from_json(text)
         except ValueError:

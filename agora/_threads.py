@@ -23,11 +23,13 @@ class PerProcess(dict[str, Any]):
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
+        #: Without a system call.
+        self.pid = os.getpid()
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._reset)
 
     def _reset(self) -> None:
-        self._lock = threading.Lock()
+        self._lock, self.pid = threading.Lock(), os.getpid()
         self.clear()
 
     def once(self, make: Callable[[], T]) -> T:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from typing_extensions import TypedDict
 
-from agora import _json
+from agora import _json, _tracing
 from agora._agents.teammate import Member
 from agora._agents.work import Work
 from agora._errors import AgoraError, ErrorCode, TaskError
@@ -102,9 +102,13 @@ class AgentTask(TaskHandler):
         assert execution is not None
         history = _Transcript(execution)
         messages = [*self._opening(), *history.messages, user(prompt)]
+        about = {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": agent.name}
         first_new = len(messages) - 1
         try:
-            with Work(agent.name, agent._model, agent.budget, agent.tool_policy, ctx) as work:
+            with (
+                _tracing.span(f"invoke_agent {agent.name}", "internal", about),
+                Work(agent.name, agent._model, agent.budget, agent.tool_policy, ctx) as work,
+            ):
                 output = self._converse(work, messages)
         except TaskError:
             raise

@@ -18,7 +18,7 @@ from agora._agents.policy import ToolPolicy, verdict
 from agora._agents.teammate import Member
 from agora._errors import AgoraError, printable
 from agora._models.base import CutOff, Message, Model, ModelReply, ModelRequest, ToolCall, user
-from agora._models.loop import MAX_TOOL_RESULT_CHARS, Job, Session
+from agora._models.loop import MAX_TOOL_RESULT_CHARS, Job, Session, call_tool
 from agora._models.text import without_reasoning
 from agora._models.tool import Tool
 from agora._models.usage import Usage
@@ -113,7 +113,7 @@ class Work(Session):
         outcomes = []
         for first in range(0, len(calls), MAX_PARALLEL_CALLS):
             futures = [
-                threads().submit(functools.partial(tool.func, **arguments))
+                threads().submit(functools.partial(call_tool, tool, arguments))
                 for tool, arguments in calls[first : first + MAX_PARALLEL_CALLS]
             ]
             wait(futures)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-from agora import _json
+from agora import _json, _tracing
 from agora._errors import AgoraError, ErrorCode, printable
 from agora._json import BadValue
 from agora._models.base import (
@@ -99,7 +99,7 @@ class Session:
         return []
 
     def call_all(self, calls: Sequence[Job]) -> list[Any]:
-        return [tool.func(**arguments) for tool, arguments in calls]
+        return [call_tool(*call) for call in calls]
 
     def turn(self, request: ModelRequest) -> ModelReply:
         self.allow()
@@ -108,6 +108,12 @@ class Session:
                 f"Time ran out before the model's {request.purpose}.", code=ErrorCode.TIMED_OUT
             )
         request = replace(request, timeout=left)
+        name = str(getattr(self.model, "name", type(self.model).__name__))
+        about = {"gen_ai.operation.name": "chat", "gen_ai.request.model": name}
+        with _tracing.span(f"chat {name}", "client", {**about, "agora.purpose": request.purpose}):
+            return self._complete(request)
+
+    def _complete(self, request: ModelRequest) -> ModelReply:
         reply = ModelReply()
         try:
             reply = self.model.complete(request)
@@ -118,8 +124,17 @@ class Session:
                 f"The model failed: {type(error).__name__}: {printable(error)}"
             ) from error
         finally:  # a failed turn may be billed too
-            self.spent(request.purpose, _usage(request, reply))
+            usage = _usage(request, reply)
+            counts = {"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens}
+            _tracing.note({f"gen_ai.usage.{name}": count for name, count in counts.items()})
+            self.spent(request.purpose, usage)
         return reply
+
+
+def call_tool(tool: Tool, arguments: dict[str, Any]) -> Any:
+    about = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": tool.name}
+    with _tracing.span(f"execute_tool {tool.name}", "internal", about):
+        return tool.func(**arguments)
 
 
 def nonempty(text: str) -> str:

@@ -1,10 +1,9 @@
 """A model that runs its tools itself, and the adapter that makes it an ordinary `Model`."""
 
-import contextvars
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, wait
+from concurrent.futures import wait
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -12,11 +11,12 @@ from agora import _json
 from agora._errors import AgoraError, ErrorCode
 from agora._models.base import Message, Model, ModelReply, ModelRequest, model_error
 from agora._models.conversation import Conversation
-from agora._models.loop import MAX_TOOL_RESULT_CHARS
+from agora._models.loop import MAX_TOOL_RESULT_CHARS, call_tool
 from agora._models.openai_format import FOLLOW_SCHEMA
 from agora._models.reduce import reduced, safe_names
 from agora._models.text import quoted, without_reasoning
 from agora._models.tool import Tool
+from agora._threads import threads
 
 T = TypeVar("T")
 
@@ -118,7 +118,7 @@ class _Gate:
                 raise self.error or model_error("The turn that this tool was for is over.")
             self.used = True
             try:
-                outcome = tool.func(**arguments)
+                outcome = call_tool(tool, arguments)
             except AgoraError as error:
                 self.is_open, self.error = False, error
                 raise
@@ -135,16 +135,7 @@ def _one_message(messages: Sequence[Message]) -> str:
 
 def within(seconds: float, work: Callable[[], T]) -> T:
     """A framework takes no deadline from us, so it works on a thread that we can walk away from."""
-    outcome: Future[T] = Future()
-
-    def run() -> None:
-        try:
-            outcome.set_result(work())
-        except BaseException as error:
-            outcome.set_exception(error)
-
-    context = contextvars.copy_context()
-    threading.Thread(target=context.run, args=(run,), name="agora-toolformer", daemon=True).start()
+    outcome = threads().submit(work)
     if not wait([outcome], min(seconds, threading.TIMEOUT_MAX)).done:
         raise AgoraError("The toolformer did not answer in time.", code=ErrorCode.TIMED_OUT)
     return outcome.result()

@@ -24,6 +24,7 @@ from agora._runs.runtime import Runtime, stopping
 from agora._runs.table import Table
 from agora._runs.values import AgentId
 from agora._store.opening import is_postgres
+from agora._threads import shared
 from agora._wire.runs import Terms
 
 #: How long a recorded call is held when its sender states no timeout.
@@ -50,16 +51,16 @@ class Desk:
         self._resumed_in = 0
 
     def runtime(self) -> Runtime:
-        if (runtime := self._runtimes.get(os.getpid())) is not None:
+        if (runtime := self._runtimes.get(shared.pid)) is not None:
             return runtime
         with self._lock:
-            if os.getpid() not in self._runtimes:
+            if shared.pid not in self._runtimes:
                 if self.closing:
                     raise stopping()
-                self._runtimes[os.getpid()] = Runtime(
+                self._runtimes[shared.pid] = Runtime(
                     self._learner.store, self._name, self, self._limits, self._slots, self._engine
                 )
-            return self._runtimes[os.getpid()]
+            return self._runtimes[shared.pid]
 
     def _engine(self, host: Host) -> Engine:
         if is_postgres(self._learner.place):
@@ -91,7 +92,7 @@ class Desk:
             self._learner.store.sql("SELECT 1")
 
     def state(self, *, ask_store: bool = True) -> str:
-        runtime = self._runtimes.get(os.getpid())
+        runtime = self._runtimes.get(shared.pid)
         if self.closing:
             return "draining"
         try:
@@ -105,8 +106,8 @@ class Desk:
 
     def resume(self) -> None:
         """Take up the runs that an earlier process left. With none, this starts nothing."""
-        if self._resumed_in != os.getpid():
-            self._resumed_in = os.getpid()
+        if self._resumed_in != shared.pid:
+            self._resumed_in = shared.pid
             if is_postgres(self._learner.place) or os.path.exists(self._learner.place):
                 threading.Thread(target=self._resume, name="agora-resume", daemon=True).start()
 
@@ -129,7 +130,7 @@ class Desk:
     def shutdown(self, until: Callable[[], float]) -> None:
         with self._lock:
             self.closing = True
-        if (runtime := self._runtimes.get(os.getpid())) is not None:
+        if (runtime := self._runtimes.get(shared.pid)) is not None:
             runtime.shutdown(until)
         self._learner.close()
 

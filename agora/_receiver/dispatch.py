@@ -5,7 +5,7 @@ import logging
 import threading
 from collections.abc import Sequence
 
-from agora import _json
+from agora import _json, _tracing
 from agora._errors import AgoraError, ErrorCode, Refusal
 from agora._learning.learner import Learner
 from agora._limits import Limits
@@ -63,7 +63,12 @@ class Dispatcher:
             if len(request.body) > self._limits.max_request_bytes:
                 raise too_large(self._limits.max_request_bytes)
             if request.path.startswith(RUN_PATHS):  # bounded by their own limits
-                return self._run_routes.respond(request, caller)
+                if request.method == "GET":  # a span for each poll would bury the trace
+                    return self._run_routes.respond(request, caller)
+                with _tracing.rpc(
+                    request.path.partition("?")[0].rpartition("/")[2], "server", request.headers
+                ):
+                    return self._run_routes.respond(request, caller)
             self._admit()
             try:
                 return self._route(request, caller)
@@ -99,11 +104,19 @@ class Dispatcher:
         message = envelope.read_request(request.body)
         timeout = read_number(TIMEOUT_HEADER, request.headers.get(TIMEOUT_HEADER))
         context = Context._of(caller, self._desk.post, timeout)
-        if conversation:
+        own = self._registry.by_hash.get(message.protocol_hash or "")
+        method = own.contract.task_id if isinstance(own, TaskHandler) else "_OTHER"
+        with _tracing.rpc(method, "server", request.headers):
+            if not conversation:
+                return self._answer(request, message, context)
             return self._conversations.follow(
                 conversation, message, context, lambda digest: self._responder(digest, (), caller)
             )
-        responder = self._responder(message.protocol_hash, message.sources, caller)
+
+    def _answer(
+        self, request: HttpRequest, message: envelope.Request, context: Context
+    ) -> HttpReply:
+        responder = self._responder(message.protocol_hash, message.sources, context.caller)
         if message.multiround:
             return self._conversations.open(message, context, responder)
         turn = Turn(message.body, context, [])

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
-from agora import _json, _threads
+from agora import _json, _threads, _tracing
 from agora._errors import AgoraError, ErrorCode, Refusal, SchemaError, TaskError
 from agora._receiver.context import Context
 from agora._receiver.turn import Turn
@@ -93,6 +93,7 @@ class TaskHandler:
         except AgoraError as error:
             if isinstance(error, Refusal | StoreError):
                 raise
+            _tracing.note({"error.type": str(error.code)})
             reply = typed_task.error_body(error)
         return _json.dumps(reply.decode()) if isinstance(turn.body, str) else reply
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from agora import _json
+from agora import _json, _tracing
 from agora._errors import AgoraError, ErrorCode, Refusal, TaskError
 from agora._limits import Limits
 from agora._runs.ledger import Change, Ledger
@@ -85,6 +85,8 @@ def key_clash() -> Refusal:
 def _new_run(table: Table, limits: Limits, order: Order, worker: str) -> Run:
     terms, now = order.terms, time.time()
     details = {**order.details, **order.extras}
+    if trace := _tracing.headers():
+        details["trace"] = trace
     if terms.depth:
         details.update(depth=terms.depth, ancestors=terms.ancestors)
     if terms.budget is not None:

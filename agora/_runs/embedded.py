@@ -25,6 +25,8 @@ class EmbeddedEngine(Engine):
         self._ready: deque[str] = deque()
         #: Those in `_ready`, and those being executed.
         self._offered: set[str] = set()
+        #: Addresses at which one of our runs may be waiting its turn.
+        self._crowded: set[str | None] = set()
         self._orphans: dict[str, float] = {}
         self._stopped = False
         host.slots.on_free = self._dispatch
@@ -36,15 +38,19 @@ class EmbeddedEngine(Engine):
     def enqueue(self, change: Change, ahead: int) -> None:
         if not ahead:
             self._table.store.after_commit(lambda: self._offer(change.run.id))
+        else:
+            self._crowded.add(change.run.address)
 
     def ended(self, run: Run) -> None:
-        if run.address is not None:
-            first = "AND address = ? ORDER BY serial LIMIT 1"
-            for run_id, worker, status in self._table.open(
-                "id, worker, status", first, run.address
-            ):
-                if (worker, status) == (self.worker, "queued"):
-                    self._offer(run_id)
+        if run.address not in self._crowded:
+            return
+        self._crowded.discard(run.address)
+        first = "AND address = ? ORDER BY serial LIMIT 2"
+        rows = self._table.open("id, worker, status", first, run.address)
+        if len(rows) > 1:
+            self._crowded.add(run.address)
+        if rows and tuple(rows[0][1:]) == (self.worker, "queued"):
+            self._offer(rows[0][0])
 
     def sweep(self) -> None:
         if self._stopped:
@@ -57,8 +63,11 @@ class EmbeddedEngine(Engine):
         for run_id, worker, status, address in self._table.open(
             "id, worker, status, address", "ORDER BY serial"
         ):
-            if (worker, status) == (self.worker, "queued") and address not in seen:
-                self._offer(run_id)
+            if (worker, status) == (self.worker, "queued"):
+                if address in seen:
+                    self._crowded.add(address)
+                else:
+                    self._offer(run_id)
             seen.add(address or "")
 
     def halt(self) -> None:

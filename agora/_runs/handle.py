@@ -19,6 +19,7 @@ from agora._wire.runs import MAX_STEERING_CHARS, MAX_WAIT_SECONDS, Control
 T = TypeVar("T")
 
 _PAUSE_SECONDS = 0.2
+_USAGE = [field.name for field in fields(Usage)]
 
 
 class Source(Protocol):
@@ -270,7 +271,7 @@ def result_of(view: View, decode: Callable[[Any], T]) -> RunResult[T]:
         output=output,
         error=error,
         session_id=view.get("sessionId"),
-        usage=Usage(**{f.name: spent[f.name] for f in fields(Usage) if f.name in spent}),
+        usage=Usage(**{name: spent[name] for name in _USAGE if name in spent}),
     )
 
 

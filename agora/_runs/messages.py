@@ -4,8 +4,10 @@ import functools
 import time
 import typing
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
+from agora import _tracing
 from agora._errors import AgoraError, ErrorCode
 from agora._json import BadValue
 from agora._runs.children import launch, once
@@ -71,18 +73,18 @@ def send(
     kind, body = write_message(message)
     wait = MAX_WAIT_SECONDS if terms.timeout or not patience else min(patience, MAX_WAIT_SECONDS)
     began, begin = time.monotonic(), functools.partial(post.send, to, kind, body)
-    run = launch(post, f"{to} {kind}", body, begin, terms, decoder(output_type), wait=wait)
-    return run.result(
-        None if terms.timeout or not patience else began + patience - time.monotonic()
-    )
+    with _span("send", "client", to):
+        run = launch(post, f"{to} {kind}", body, begin, terms, decoder(output_type), wait=wait)
+        left = None if terms.timeout or not patience else began + patience - time.monotonic()
+        return run.result(left)
 
 
 def publish(post: Post, message: Any, to: TopicId, terms: Terms) -> list[Receipt]:
     _require(to, TopicId)
     kind, body = write_message(message)
-    rows = once(
-        f"publish {to} {kind}", body, functools.partial(post.publish, to, kind, body), terms
-    )
+    with _span("publish", "producer", to):
+        work = functools.partial(post.publish, to, kind, body)
+        rows = once(f"publish {to} {kind}", body, work, terms)
     return [
         Receipt(
             AgentId(row["recipient"]["type"], row["recipient"]["key"]),
@@ -91,6 +93,15 @@ def publish(post: Post, message: Any, to: TopicId, terms: Terms) -> list[Receipt
         )
         for row in rows
     ]
+
+
+def _span(operation: str, kind: str, to: AgentId | TopicId) -> AbstractContextManager[None]:
+    attributes = {
+        "messaging.system": "agora",
+        "messaging.operation.name": operation,
+        "messaging.destination.name": to.type,
+    }
+    return _tracing.span(f"{operation} {to.type}", kind, attributes)
 
 
 def _require(value: object, kind: type) -> None:

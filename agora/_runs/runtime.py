@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from typing import Any, Protocol
 
-from agora import _json
+from agora import _json, _tracing
 from agora._errors import AgoraError, ErrorCode, Refusal, TaskError
 from agora._limits import Limits
 from agora._runs.admission import Order, accept
@@ -178,7 +178,12 @@ class Runtime:
     def _work(self, execution: Execution, run: Run, data: Any) -> Run:
         execution.run, execution.claimed, execution.thread = run, True, threading.get_ident()
         current.set(execution)
-        ending = self._handle(execution, data)
+        about = {"agora.run.id": run.id, "agora.task": run.task}
+        with _tracing.span(f"run {run.task}", "consumer", about, execution.details.get("trace")):
+            ending = self._handle(execution, data)
+            if ending.error is not None:
+                _tracing.note({"error.type": str(ending.error.code)})
+        log.debug("The run %s of %s is ending as %s.", run.id, run.task, ending.status)
         if ending.status != "completed":
             execution.halt(cancelled())  # for its children
 

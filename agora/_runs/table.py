@@ -1,6 +1,6 @@
 """Every statement that touches one receiver's runs."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import fields
 from operator import attrgetter
 from typing import Any
@@ -15,10 +15,7 @@ EventRow = tuple[int, str, str, float]
 _NAMES = [field.name for field in fields(Run)]
 _CHANGING = _NAMES[_NAMES.index("status") :]
 _SELECT = f"SELECT {', '.join(_NAMES)} FROM runs WHERE receiver = ?"
-_INSERT = (
-    f"INSERT INTO runs ({', '.join(_NAMES[1:])}) "
-    f"VALUES ({', '.join('?' * len(_NAMES[1:]))}) RETURNING serial"
-)
+_INSERT = f"INSERT INTO runs ({', '.join(_NAMES[1:])}) VALUES ({', '.join('?' * len(_NAMES[1:]))})"
 _UPDATE = f"UPDATE runs SET {', '.join(f'{name} = ?' for name in _CHANGING)} WHERE serial = ?"
 _OPEN = "FROM runs WHERE receiver = ? AND ended IS NULL"
 _EVENTS = "SELECT sequence, kind, data, time FROM events WHERE run = ? AND sequence > ?"
@@ -46,7 +43,7 @@ class Table:
         return [Run(*row) for row in rows]
 
     def insert(self, run: Run) -> None:
-        ((run.serial,),) = self.store.sql(_INSERT, *_inserted(run))
+        run.serial = self.store.insert(_INSERT, *_inserted(run))
 
     def update(self, run: Run) -> None:
         self.store.sql(_UPDATE, *_updated(run))
@@ -66,9 +63,10 @@ class Table:
         )
         return [row[:2] for row in rows if tuple(row[2:]) == (self.receiver, caller, None)]
 
-    def add_events(self, run: Run, events: Iterable[EventRow]) -> None:
-        for event in events:
-            self.store.sql("INSERT INTO events VALUES (?, ?, ?, ?, ?)", run.serial, *event)
+    def add_events(self, run: Run, events: Sequence[EventRow]) -> None:
+        values = [value for event in events for value in (run.serial, *event)]
+        rows = ", ".join(["(?, ?, ?, ?, ?)"] * len(events))
+        self.store.sql(f"INSERT INTO events VALUES {rows}", *values)
 
     def events(self, run: Run, after: int, limit: int) -> list[EventRow]:
         return self.store.sql(f"{_EVENTS} ORDER BY sequence LIMIT ?", run.serial, after, limit)

@@ -15,6 +15,7 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from agora._errors import setting_error
+from agora._threads import shared
 
 CONNECT_SECONDS = 10
 MAX_IDLE_CONNECTIONS = 64
@@ -79,7 +80,7 @@ class Pool:
         self._url = urlsplit(url)
         self._ca_file = ca_file
         self._idle: deque[Connection] = deque(maxlen=MAX_IDLE_CONNECTIONS)
-        self._pid = os.getpid()
+        self._pid = shared.pid
         proxies = urllib.request.getproxies()
         proxy = proxies.get(self._url.scheme) or proxies.get("all")
         self._proxy = None
@@ -102,8 +103,8 @@ class Pool:
         self.headers = {"Host": self._url.netloc, **(self._proxy_headers if forwarded else {})}
 
     def take(self, deadline: float) -> Connection:
-        if self._pid != os.getpid():  # a forked child must not share its parent's sockets
-            self._pid = os.getpid()
+        if self._pid != shared.pid:  # a forked child must not share its parent's sockets
+            self._pid = shared.pid
             self.close()
         while True:
             try:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
 
-from agora import _json
+from agora import _json, _tracing
 from agora._errors import AgoraError, ErrorCode, OutcomeUnknownError, Refusal
 from agora._limits import Limits
 from agora._retries import ATTEMPTS, pause_before_retry
@@ -56,7 +56,11 @@ class Link:
                 "(Limits.max_request_bytes).",
                 code=ErrorCode.TOO_LARGE,
             )
-        headers = {**self._headers, TIMEOUT_HEADER: f"{self.seconds_left:.3f}"}
+        headers = {
+            **self._headers,
+            **_tracing.headers(),
+            TIMEOUT_HEADER: f"{self.seconds_left:.3f}",
+        }
         if key is not None:
             headers[KEY_HEADER] = key
         request = HttpRequest("POST", path, headers, message)

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any, ParamSpec, Self, TypeVar, Unpack, overload
 
-from agora import _json
+from agora import _json, _tracing
 from agora._compat.options import TaskOptions, choose_parser
 from agora._compat.storage import StoragePath, import_protocols, store_beside
 from agora._errors import AgoraError, ErrorCode, SchemaError
@@ -260,6 +260,10 @@ class Sender:
         self.close()
 
     def _execute(self, contract: Contract, arguments: Mapping[str, Any], options: Options) -> Any:
+        with _tracing.rpc(contract.task_id, "client"):
+            return self._carry(contract, arguments, options)
+
+    def _carry(self, contract: Contract, arguments: Mapping[str, Any], options: Options) -> Any:
         payload = contract.encode_arguments(arguments)
         call = Call(self._link(options), contract, self._learner, options.force_llm)
         if options.start:

@@ -5,6 +5,7 @@ import http.client
 import ssl
 from collections.abc import Generator
 from typing import Protocol
+from urllib.parse import urlsplit
 
 from agora._errors import AgoraError, ErrorCode, OutcomeUnknownError, Refusal, printable
 from agora._sender.connections import Connection, Pool
@@ -46,12 +47,11 @@ class HttpTransport:
     can_lose_replies = True
 
     def __init__(self, url: str, ca_file: str | None, max_reply_bytes: int) -> None:
-        self.label = url
+        self.label, self._base = url, ""
         self._pool = Pool(url, ca_file)
         self._max_reply_bytes = max_reply_bytes
         self._headers = {
             "User-Agent": "agora-tasks",
-            "Accept": "application/json",
             "Accept-Encoding": "identity",
             **self._pool.headers,
         }
@@ -60,6 +60,22 @@ class HttpTransport:
         self._pool.close()
 
     def send(self, request: HttpRequest, deadline: float) -> HttpReply:
+        if request.path:
+            return self._send(request, deadline)
+        reply = self._send(request._replace(path=self._base) if self._base else request, deadline)
+        # FastAPI's mounts, and nginx's locations, redirect a base URL to itself with a slash.
+        if reply.status in (301, 307, 308):
+            where = reply.headers.get("location", "")
+            # The scheme is left out, since a server behind TLS may not know of it.
+            if where.split("//")[-1] in (
+                f"{self.label}/".split("//")[-1],
+                f"{urlsplit(self.label).path}/",
+            ):
+                self._base = "/"
+                return self._send(request._replace(path="/"), deadline)
+        return reply
+
+    def _send(self, request: HttpRequest, deadline: float) -> HttpReply:
         try:
             connection = self._pool.take(deadline)
         except ssl.SSLError as error:

@@ -91,6 +91,10 @@ class Store(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
+    def insert(self, statement: str, *values: Any) -> int:
+        """Within a transaction, add a row to `runs`, and return its serial."""
+        return int(self.sql(f"{statement} RETURNING serial", *values)[0][0])
+
     def read(self, query: str, *values: Any) -> list[Any]:
         return self.sql(query, *values) if self.exists() else []
 

@@ -4,7 +4,6 @@ import contextlib
 import functools
 import hashlib
 import logging
-import os
 import secrets
 import threading
 import time
@@ -20,6 +19,7 @@ from agora._errors import AgoraError
 from agora._store import postgres_schema
 from agora._store.base import ANYTHING, CommitLost, Feed, Store, StoreDown, store_error
 from agora._store.postgres_url import read_url
+from agora._threads import shared
 
 MAX_CONNECTIONS = 10
 WAIT_SECONDS = 10
@@ -63,7 +63,7 @@ class PostgresStore(Store):
             if self._local.connection is not None:
                 yield self._local.connection
                 return
-            pool = self._pools.get(os.getpid()) or self._open()
+            pool = self._pools.get(shared.pid) or self._open()
             connection = pool.getconn(_DOWN_WAIT_SECONDS if self._is_down else WAIT_SECONDS)
             try:
                 yield connection
@@ -114,7 +114,7 @@ class PostgresStore(Store):
         return store_error(f"The store in the schema {self.schema} is damaged ({why}).")
 
     def close(self) -> None:
-        if (pool := self._pools.pop(os.getpid(), None)) is not None:
+        if (pool := self._pools.pop(shared.pid, None)) is not None:
             pool.close()
 
     def _commit(self, connection: Connection) -> None:
@@ -131,7 +131,7 @@ class PostgresStore(Store):
             raise
 
     def _signature(self) -> str:
-        return f"{self._token}.{os.getpid()}"
+        return f"{self._token}.{shared.pid}"
 
     def _connect(self) -> Connection:
         return psycopg.connect(**self._settings, autocommit=True)
@@ -142,8 +142,8 @@ class PostgresStore(Store):
             configure(first)
             postgres_schema.install(first, self.schema, _lock_key(self.schema, "install"))
         with self._opening:
-            if os.getpid() not in self._pools:
-                pool = self._pools[os.getpid()] = psycopg_pool.ConnectionPool(
+            if shared.pid not in self._pools:
+                pool = self._pools[shared.pid] = psycopg_pool.ConnectionPool(
                     kwargs={**self._settings, "autocommit": True},
                     min_size=1,
                     max_size=MAX_CONNECTIONS,
@@ -152,7 +152,7 @@ class PostgresStore(Store):
                     open=True,
                 )
                 weakref.finalize(self, pool.close)
-            return self._pools[os.getpid()]
+            return self._pools[shared.pid]
 
     def _explain(self, error: psycopg.Error) -> AgoraError:
         said = " ".join(str(error).split())

@@ -12,6 +12,7 @@ from typing import Any
 from agora._errors import AgoraError
 from agora._store.base import ANYTHING, FORMAT_VERSION, Feed, Store, store_error
 from agora._store.tables import definitions
+from agora._threads import shared
 
 BUSY_SECONDS = 30
 _APPLICATION_ID = 0x41474F52  # "AGOR"
@@ -37,7 +38,7 @@ class SqliteStore(Store):
         self._enter_process()
 
     def sql(self, statement: str, *values: Any) -> list[Any]:
-        if self._pid != os.getpid():
+        if self._pid != shared.pid:
             self._enter_process()
         with self._lock:
             try:
@@ -47,6 +48,10 @@ class SqliteStore(Store):
                 raise store_error(f"The store {self.path} cannot be used: {error}.") from None
             except sqlite3.DatabaseError as error:
                 raise self.damaged(str(error)) from None
+
+    def insert(self, statement: str, *values: Any) -> int:
+        self.sql(statement, *values)  # RETURNING would double its cost
+        return int(self.sql("SELECT last_insert_rowid()")[0][0])
 
     def rows(self, table: str) -> Iterator[Any]:
         """All of a table, however large. Call it within a transaction."""
@@ -60,7 +65,7 @@ class SqliteStore(Store):
         return self
 
     def __enter__(self) -> None:
-        if self._pid != os.getpid():
+        if self._pid != shared.pid:
             self._enter_process()
         self._lock.acquire()
         try:
@@ -105,7 +110,7 @@ class SqliteStore(Store):
                 self._connection = None
 
     def _enter_process(self) -> None:
-        self._pid, self._lock, self._depth = os.getpid(), threading.RLock(), 0
+        self._pid, self._lock, self._depth = shared.pid, threading.RLock(), 0
         self._actions = []
         if self._connection is not None and self.path != ":memory:":
             _inherited.append(self._connection)

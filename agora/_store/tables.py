@@ -1,5 +1,6 @@
 """The tables of the current format, in SQL that both databases read."""
 
+# Only runs_open begins with `receiver`, or SQLite may count open runs by reading the finished ones.
 _TABLES = """
 CREATE TABLE records (
     kind TEXT NOT NULL, key TEXT NOT NULL, owner TEXT NOT NULL, expires DOUBLE PRECISION,
@@ -17,10 +18,10 @@ CREATE TABLE runs (
     sequence INTEGER NOT NULL, controls INTEGER NOT NULL, cancelling INTEGER NOT NULL,
     requests TEXT NOT NULL, usage TEXT NOT NULL, output TEXT, error TEXT, ended DOUBLE PRECISION);
 CREATE INDEX runs_open ON runs (receiver, address, serial) WHERE ended IS NULL;
-CREATE INDEX runs_ended ON runs (receiver, ended) WHERE ended IS NOT NULL;
-CREATE INDEX runs_by_caller ON runs (receiver, caller, serial);
+CREATE INDEX runs_ended ON runs (ended) WHERE ended IS NOT NULL;
+CREATE INDEX runs_by_caller ON runs (caller, receiver, serial);
 CREATE INDEX runs_by_parent ON runs (parent) WHERE parent IS NOT NULL;
-CREATE UNIQUE INDEX runs_by_key ON runs (receiver, caller, key) WHERE key IS NOT NULL;
+CREATE UNIQUE INDEX runs_by_key ON runs (key, caller, receiver) WHERE key IS NOT NULL;
 
 CREATE TABLE events (
     run BIGINT NOT NULL, sequence INTEGER NOT NULL, kind TEXT NOT NULL, data TEXT NOT NULL,

@@ -104,3 +104,24 @@ def test_a_store_that_cannot_be_written_is_a_coded_error():
     Path("file").touch()
     with fails("store_error", "cannot be used"):
         learn(store="file/store.db")
+
+
+def test_the_work_for_a_message_does_not_grow_with_the_runs_that_have_finished(sender):
+    class Echo(agora.Task):
+        @agora.on_message
+        def echo(self, n: int) -> None: ...
+
+    receiver, steps = agora.Receiver(store=":memory:"), []
+    Echo.register(receiver, "echo")
+
+    def steps_for(count):
+        steps.clear()
+        for n in range(count):
+            sender.send_message(n, agora.AgentId("echo", "a"), target=receiver, timeout=60)
+        return len(steps) / count
+
+    steps_for(1)
+    receiver._learner.store._connection.set_progress_handler(lambda: steps.append(1), 10)
+    early = steps_for(50)
+    steps_for(400)
+    assert steps_for(50) < early * 1.5

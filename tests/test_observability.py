@@ -1,0 +1,79 @@
+import json
+import logging
+import socket
+import threading
+from pathlib import Path
+
+import a2wsgi
+import fastapi
+import requests
+import uvicorn
+
+import agora
+from tests.support import fails
+from tests.support.processes import Served, run_python
+
+APP = Path(__file__).with_name("traced_app.py")
+
+
+def test_one_trace_crosses_the_sender_the_receiver_and_the_worker(spawn, store):
+    apart = store.startswith("postgresql")
+    server = Served(spawn, APP, store, *["--accept-only"] * apart)
+    if apart:
+        spawn("-m", "agora", "worker", APP, env={"AGORA_STORE": store})
+    run_python(APP, server.url, check=True)
+    text = Path("spans.jsonl").read_text()
+    spans = {span["context"]["span_id"]: span for span in map(json.loads, text.splitlines())}
+
+    def path(span):
+        return (
+            f"{path(spans[span['parent_id']])} > {span['name']}"
+            if span["parent_id"]
+            else span["name"]
+        )
+
+    agent = "scout > runs > run scout > invoke_agent scout"
+    leaves = {path(span): span for span in spans.values()}
+    assert {f"{agent} > chat ScriptedModel", f"{agent} > execute_tool look"} < set(leaves)
+    assert len({span["context"]["trace_id"] for span in spans.values()}) == 1
+    assert leaves["scout > runs > run scout"]["attributes"]["error.type"] == "model_error"
+    assert leaves[f"{agent} > chat ScriptedModel"]["attributes"]["gen_ai.usage.input_tokens"] > 0
+    assert "secret" not in text
+
+
+def test_logs_hold_no_token_argument_or_result(serve, sender, caplog):
+    caplog.set_level(logging.DEBUG)
+    receiver = agora.Receiver(auth={"secret1": "ann"})
+
+    @receiver
+    def echo(text: str) -> int:
+        return text
+
+    url = serve(receiver)
+    assert sender.task(echo).at(url, token="secret1").start("secret2").result().error
+    with fails("unauthorized"):
+        sender.task(echo).at(url, token="secret3")("secret4")
+    assert {record.name for record in caplog.records} >= {"agora.runs", "agora.receiver"}
+    assert "secret" not in caplog.text
+
+
+def test_a_receiver_mounts_in_fastapi(receiver, sender, cleanup):
+    @receiver
+    def double(n: int, ctx: agora.Context) -> int:
+        return n * int(ctx.ask("By?", ["2"])) if ctx.run_id else n * 2
+
+    api, listener = fastapi.FastAPI(), socket.create_server(("127.0.0.1", 0))
+    api.get("/own")(lambda: "mine")
+    api.mount("/agora", a2wsgi.WSGIMiddleware(agora.ReceiverServer(receiver).app))
+    server = uvicorn.Server(uvicorn.Config(api, log_config=None))
+    (thread := threading.Thread(target=server.run, args=([listener],))).start()
+    cleanup.callback(thread.join)
+    cleanup.callback(setattr, server, "should_exit", True)
+    url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+
+    task = sender.task(double).at(f"{url}/agora")
+    run = task.start(5)
+    for event in run.events():
+        if event.kind == "approval_requested":
+            run.controller().answer(event.data["id"], "2")
+    assert (task(4), run.result().output, requests.get(f"{url}/own").json()) == (8, 10, "mine")
