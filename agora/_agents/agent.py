@@ -9,11 +9,12 @@ from typing import Any
 
 from agora._agents import delegation, tools
 from agora._agents.budget import Budget
+from agora._agents.member import Member, find, set_to_work
 from agora._agents.policy import ToolPolicy
 from agora._agents.remote import RemoteAgent, terms_for
 from agora._agents.serving import AgentTask, Speaker
 from agora._agents.skills import Skill, SkillCatalog
-from agora._agents.teammate import Member, Teammate, find
+from agora._agents.teammate import Teammate
 from agora._errors import SchemaError
 from agora._models.base import Model
 from agora._models.choosing import ModelSetting, as_model
@@ -90,7 +91,7 @@ class Agent:
         idempotency_key: str | None = None,
     ) -> RunHandle[Any]:
         """Start a run. Its result's `session_id` continues the transcript in a later one."""
-        return self._home()._start(prompt, terms_for(session_id, timeout, idempotency_key))
+        return set_to_work(self._home(), prompt, terms_for(session_id, timeout, idempotency_key))
 
     def spawn(self, name: str) -> Teammate:
         """Take up a member of the team, to direct it with no model choosing."""
@@ -108,8 +109,8 @@ class Agent:
 
     def _add_to(self, receiver: Receiver) -> AgentTask:
         task = AgentTask(self, receiver)
+        receiver._registry.add_handler(task)  # first, since it may be refused
         task.enlist()
-        receiver._registry.add_handler(task)
         receiver._desk.speaker = receiver._desk.speaker or Speaker(task)
         return task
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from agora._agents.teammate import Member
+from agora._agents.member import Member, set_to_work
 from agora._errors import AgoraError, SchemaError, printable
 from agora._limits import require_positive
 from agora._runs.handle import RunHandle
@@ -66,7 +66,7 @@ class RemoteAgent:
         idempotency_key: str | None = None,
     ) -> RunHandle[Any]:
         """As `Agent.run`. The output is JSON data."""
-        return self._start(prompt, terms_for(session_id, timeout, idempotency_key))
+        return set_to_work(self, prompt, terms_for(session_id, timeout, idempotency_key))
 
     def __repr__(self) -> str:
         return f"RemoteAgent({self._options.target!r}, {self.name!r})"

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from typing_extensions import TypedDict
 
 from agora import _json, _tracing
-from agora._agents.teammate import Member
+from agora._agents.member import Member
 from agora._agents.work import Work
 from agora._errors import AgoraError, ErrorCode, TaskError
 from agora._limits import MIB
@@ -84,18 +84,10 @@ class AgentTask(TaskHandler):
         def begin(terms: Terms, wait: float) -> View:
             return desk.start(self, {"prompt": prompt}, caller, terms, forOwner=for_owner).view()
 
-        # The `task` tool records a teammate's output as JSON.
-        decode = (
-            (lambda data: data) if parent and self._is_teammate else self.contract.decode_result
-        )
-        return launch(
-            LocalSource(desk.runtime(), caller),
-            self.contract.task_id,
-            str(prompt).encode(errors="replace"),
-            begin,
-            terms,
-            decode,
-        )
+        source, task = LocalSource(desk.runtime(), caller), self.contract
+        content = str(prompt).encode(errors="replace")
+        # As if awaited, so that a run that joins its own session fails and does not hang.
+        return launch(source, task.task_id, content, begin, terms, task.decode_result, wait=1)
 
     def _work(self, prompt: str, ctx: Context) -> Any:
         agent, execution = self._agent, ctx._execution

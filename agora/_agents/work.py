@@ -12,13 +12,14 @@ from typing import Any
 
 from agora import _json
 from agora._agents import delegation
-from agora._agents.budget import Account, Budget, current_account, ran_out
+from agora._agents.account import Account, current_account, ran_out
+from agora._agents.budget import Budget
 from agora._agents.delegation import Delegation
+from agora._agents.member import Member
 from agora._agents.policy import ToolPolicy, verdict
-from agora._agents.teammate import Member
 from agora._errors import AgoraError, printable
 from agora._models.base import CutOff, Message, Model, ModelReply, ModelRequest, ToolCall, user
-from agora._models.loop import MAX_TOOL_RESULT_CHARS, Job, Session, call_tool
+from agora._models.loop import MAX_TOOL_RESULT_CHARS, Job, Session, call_tool, estimate_prompt
 from agora._models.text import without_reasoning
 from agora._models.tool import Tool
 from agora._models.usage import Usage
@@ -43,11 +44,9 @@ class Work(Session):
         assert context._execution is not None
         self._name, self._policy, self._context = name, policy, context
         self._execution: Execution = context._execution
-        self._account = Account(
-            budget,
-            self._execution.details.get("budget", {}),
-            lambda usage: self._execution.emit("usage", usage, usage=True),
-        )
+        self._account = Account(budget, self._execution)
+        #: How many of the latest turn's tool calls the budget had room for.
+        self._granted = 0
         self._cost, self._in_turn = Usage(), False
         self._delegation: Delegation | None = None
         self._timer: threading.Timer | None = None
@@ -66,6 +65,8 @@ class Work(Session):
     def __exit__(self, failure: object, *_: object) -> None:
         if self._timer is not None:
             self._timer.cancel()
+        for cancel in list(self._account.at_work.values()):  # which a tool started and left
+            threads().run(cancel)
         if failure is not None:  # a model that timed out is then reported as the limit that it hit
             if self._account.seconds_left() <= 0:
                 self._execution.halt(ran_out("max_seconds"))
@@ -75,7 +76,7 @@ class Work(Session):
         """Those that the policy does not deny."""
         tools = [self._own_tool(task) for task in tasks]
         if team:
-            self._delegation = team_tool = Delegation(team, self._execution, self._account)
+            self._delegation = team_tool = Delegation(team, self._execution)
             about = team_tool.description(), team_tool.schema()
             tools.append(self._tool(delegation.NAME, *about, team_tool.call))
         return [tool for tool in tools if verdict(self._policy, tool.name) != "deny"]
@@ -84,26 +85,18 @@ class Work(Session):
         return [user(text) for text in self._execution.steering()]
 
     def turn(self, request: ModelRequest) -> ModelReply:
-        taken = []
-
-        def take() -> dict[str, Any]:
-            taken.append(True)
-            return self._take_turn(request)
-
-        recorded = step(self._execution, "turn", take, repeatable=True)
-        if not taken:
-            self._note_cost("", Usage(**recorded["cost"]))
+        recorded = step(self._execution, "turn", lambda: self._take_turn(request), repeatable=True)
+        self._cost, self._granted = Usage(**recorded["cost"]), recorded["granted"]
+        self._account.prompt_tokens = self._cost.input_tokens
         return ModelReply(recorded["text"], [ToolCall(*call) for call in recorded["calls"]])
 
     def call_all(self, calls: Sequence[Job]) -> list[Any]:
-        """Counted before any starts, or a child's share could take what a sibling call needs."""
-        granted = calls[: int(max(min(len(calls), self._account.left("max_tool_calls")), 0))]
-        self._account.debit({"tool_calls": len(granted)})
+        granted = calls[: self._granted]
         if self._delegation is not None:
-            self._delegation.expect(sum(tool.name == delegation.NAME for tool, _ in granted))
+            asked = (arguments for tool, arguments in granted if tool.name == delegation.NAME)
+            self._account.expected = self._delegation.new_children(asked)
         outcomes = self._at_once(granted)
         if len(granted) < len(calls):
-            self._account.report()
             raise ran_out("max_tool_calls")
         return outcomes
 
@@ -125,7 +118,8 @@ class Work(Session):
         if account.left("max_turns") < 1:
             raise ran_out("max_turns")
         # This turn's prompt holds the last one's, so it costs at least as much.
-        if (room := account.left("max_tokens") - self._cost.input_tokens) < 1:
+        prompt = self._cost.input_tokens or estimate_prompt(request)
+        if (room := account.left("max_tokens") - prompt) < 1:
             raise ran_out("max_tokens")
         left = min(TURN_SECONDS, account.seconds_left(), execution.run.deadline - time.time())
         self.deadline = time.monotonic() + left
@@ -134,6 +128,8 @@ class Work(Session):
         self._in_turn = True
         try:
             reply = super().turn(replace(request, max_tokens=cap, on_text=on_text))
+            # Before any of them starts, or a child's share could take what a sibling call needs.
+            granted = account.take("max_tool_calls", len(reply.tool_calls))
         except AgoraError as error:
             if isinstance(error, CutOff) and cap < MAX_REPLY_TOKENS:
                 raise ran_out("max_tokens") from None
@@ -148,7 +144,7 @@ class Work(Session):
             [c.name, c.arguments if isinstance(c.arguments, str) else dict(c.arguments), c.id]
             for c in reply.tool_calls
         ]
-        return {"text": reply.text, "calls": calls, "cost": asdict(self._cost)}
+        return {"text": reply.text, "calls": calls, "granted": granted, "cost": asdict(self._cost)}
 
     def _note_cost(self, purpose: str, usage: Usage) -> None:
         self._cost = usage
@@ -178,15 +174,17 @@ class Work(Session):
         execution = self._execution
 
         def func(**arguments: Any) -> Any:
-            if self._in_turn:  # a toolformer, which calls tools itself
-                self._account.take("max_tool_calls")
+            # A toolformer calls tools itself, within its turn.
+            if self._in_turn and not self._account.take("max_tool_calls", 1):
+                raise ran_out("max_tool_calls")
             text = _json.text_of(arguments)
-            label = f"{name} {hashlib.sha256(text.encode()).hexdigest()[:12]}"
+            label = f"{name} {hashlib.sha256(text.encode()).hexdigest()[:32]}"
             about = {"tool": name, "arguments": arguments if len(text) < 100_000 else None}
             if verdict(self._policy, name) == "ask":
-                prompt = f"May {self._name} call {name} with {printable(text, _SHOWN_CHARS)}?"
+                brief = _json.text_of({key: _clipped(value) for key, value in arguments.items()})
+                prompt = f"May {self._name} call {name} with {printable(brief, 50_000)}?"
                 if (
-                    execution.ask(prompt, ["approve", "deny"], agent=self._name, **about)
+                    execution.ask(prompt, ["approve", "deny"], label, agent=self._name, **about)
                     != "approve"
                 ):
                     return {"error": "The user denied this call. It did not run."}

@@ -71,7 +71,7 @@ class Display:
         options = {printable(option): option for option in request["options"]}
         while True:
             click.echo(
-                f"{printable(request['prompt'], 4000)} [{'/'.join(options)}] ", nl=False, err=True
+                f"{printable(request['prompt'], 64_000)} [{'/'.join(options)}] ", nl=False, err=True
             )
             if not (typed := sys.stdin.readline()):
                 return self._line(f"\nWaiting for: agora runs answer {self._url} {run.id} OPTION")

@@ -1,7 +1,8 @@
 """Scheduling over many processes.
 
 A job changes only in the transaction that changes its run: it is deferred with the accept, fetched
-with the claim, and finished or retried with the end or the takeover. So the two never disagree.
+with the claim, and finished or retried with the end or the takeover.
+The job of a run that ended in the queue stays, and is dropped when it is fetched.
 """
 
 import contextlib
@@ -25,6 +26,10 @@ STALLED_SECONDS = 8
 #: After an outage every heartbeat is old, so the others get this long to send one.
 SETTLING_SECONDS = 4
 FORGOTTEN_SECONDS = 24 * 3600
+
+
+class _NotOurs(Exception):
+    """Undoes a fetch: a process that is draining must not start what another accepted."""
 
 
 class ClusterEngine(Engine):
@@ -79,9 +84,10 @@ class ClusterEngine(Engine):
             return
         ledger = self._host.ledger
         for run_id, worker in self._jobs.stalled(STALLED_SECONDS):
-            if (run := self._table.get(run_id)) is not None:
+            run = self._table.get(run_id)
+            if run and run.attempt and worker in (None, run.worker):
                 log.warning("Taking over the run %s from the silent worker %s.", run_id, run.worker)
-                ledger.recover(run_id, run.worker if worker is None else str(worker), "")
+                ledger.recover(run_id, run.worker, "")
         for job, run_id in self._jobs.stranded(STALLED_SECONDS):
             why = TaskError(
                 "The process that held its recipient stopped.", code=ErrorCode.UNAVAILABLE
@@ -133,11 +139,16 @@ class ClusterEngine(Engine):
                 if (found := self._jobs.fetch(queues, worker)) is None:
                     return False
                 job, run_id = found
+                queued = self._table.get(run_id)
+                if host.closing and queued and not queued.ended and queued.worker != worker:
+                    raise _NotOurs
                 execution = host.register(run_id)
-                if self._table.get(run_id) is not None:
+                if queued is not None:
                     run = host.ledger.claim(run_id, worker, execution.attempt)
                 if run is None:  # it was cancelled, or timed out, in the queue
                     self._jobs.finish(job)
+        except _NotOurs:
+            return False
         except BaseException:
             run = None
             raise

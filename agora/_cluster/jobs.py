@@ -103,12 +103,15 @@ class Jobs:
     def unregister(self, worker: str) -> None:
         _now(self._manager.unregister_worker(int(worker)))
 
-    def stalled(self, seconds: float) -> list[tuple[str, int | None]]:
+    def stalled(self, seconds: float) -> list[tuple[str, str | None]]:
         """The runs that silent workers had begun, each with its worker if that is still known."""
         jobs = _now(
             self._manager.get_stalled_jobs(task_name=self.shared, seconds_since_heartbeat=seconds)
         )
-        return [(str(job.task_kwargs["run"]), job.worker_id) for job in jobs]
+        return [
+            (str(job.task_kwargs["run"]), str(job.worker_id) if job.worker_id else None)
+            for job in jobs
+        ]
 
     def stranded(self, seconds: float) -> list[tuple[int, str]]:
         """The jobs, and their runs, that wait in a silent worker's own queue."""

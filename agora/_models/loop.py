@@ -146,11 +146,14 @@ def nonempty(text: str) -> str:
 def _usage(request: ModelRequest, reply: ModelReply) -> Usage:
     if reply.input_tokens is not None and reply.output_tokens is not None:
         return Usage(1, reply.input_tokens, reply.output_tokens)
-    tools = [(tool.name, tool.description, tool.args_schema) for tool in request.tools]
-    sent = str([request.messages, tools, request.output_schema])
     received = reply.text + "".join(f"{c.name}{c.arguments}" for c in reply.tool_calls)
-    tokens_in, tokens_out = (math.ceil(len(text) / CHARS_PER_TOKEN) for text in (sent, received))
-    return Usage(1, tokens_in, tokens_out, estimated=True)
+    tokens_out = math.ceil(len(received) / CHARS_PER_TOKEN)
+    return Usage(1, estimate_prompt(request), tokens_out, estimated=True)
+
+
+def estimate_prompt(request: ModelRequest) -> int:
+    tools = [(tool.name, tool.description, tool.args_schema) for tool in request.tools]
+    return math.ceil(len(str([request.messages, tools, request.output_schema])) / CHARS_PER_TOKEN)
 
 
 def _run_tools(

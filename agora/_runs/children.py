@@ -1,6 +1,7 @@
 """Runs that a run starts, here or elsewhere: they share its deadline, its cancel and its user."""
 
 import contextlib
+import contextvars
 import functools
 import hashlib
 import math
@@ -9,7 +10,7 @@ import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from agora._errors import AgoraError, ErrorCode
+from agora._errors import AgoraError, ErrorCode, TaskError
 from agora._runs.execution import Execution, active
 from agora._runs.handle import RunHandle, Source, follow, patiently
 from agora._runs.ledger import Change
@@ -106,27 +107,38 @@ class Child(RunHandle[T]):
     ) -> None:
         super().__init__(source, view, decode)
         self._parent, self._name, self.resumed = parent, name, resumed
-        #: While the parent waits, `on_event` sees the events after this sequence number.
-        self.heard: int | None = None
-        self.on_event: Callable[[Event], None] = lambda event: None
+        self._on_event: Callable[[Event], None] | None = None
+        self._on_end: Callable[[View | None], None] = lambda view: None
         self._following = False
         self._fault: Exception | None = None
         if view["status"] not in FINAL:
-            parent.when_stopped(self._cancel)
+            parent.when_stopped(self.cancel)
 
-    def _cancel(self) -> None:
+    def supervise(
+        self, on_event: Callable[[Event], None], on_end: Callable[[View | None], None]
+    ) -> None:
+        """Follow it from now on, waited for or not. `on_end` gets None if contact is lost."""
+        self._on_event, self._on_end = on_event, on_end
+        self._begin_following()
+
+    def _begin_following(self) -> None:
+        with self._parent.changed:
+            if not self._following:
+                self._following, self._fault = True, None
+                threads().run(contextvars.copy_context().run, self._follow)
+
+    def cancel(self) -> None:
         if self._view["status"] not in FINAL and not self._parent.handed_over:
             with contextlib.suppress(AgoraError):  # then its deadline ends it
                 self.controller().cancel()
 
     def _wait(self, seconds: float) -> bool:
         parent = self._parent
-        if self._view["status"] in FINAL or active() is not parent:
+        has_ended = self._view["status"] in FINAL
+        if (has_ended and not self._following) or active() is not parent:
             return super()._wait(seconds)
-        with parent.changed:
-            if not self._following:
-                self._following, self._fault = True, None
-                threads().run(self._follow)
+        if not has_ended:
+            self._begin_following()
         with parent.waiting():
             left = None if seconds == math.inf else max(seconds, 0)
             if not parent.wait_until(lambda: not self._following or self._fault, left):
@@ -135,7 +147,7 @@ class Child(RunHandle[T]):
             raise self._fault
         parent.journal.keep(self._name, self._view)
         with parent.changed, contextlib.suppress(ValueError):
-            parent.on_stop.remove(self._cancel)
+            parent.on_stop.remove(self.cancel)
         return True
 
     def _pass_answer(self, theirs: str, ours: str, option: str) -> None:
@@ -153,7 +165,7 @@ class Child(RunHandle[T]):
             before = self._fresh()
             for request in before.get("requests") or ():
                 self._relay(request, relayed)
-            after = before["sequence"] if self.heard is None else self.heard
+            after = 0 if self._on_event and not self.resumed else before["sequence"]
             with contextlib.closing(follow(self._source, self.id, after)) as events:
                 for event in (
                     () if before["status"] in FINAL and after >= before["sequence"] else events
@@ -161,7 +173,8 @@ class Child(RunHandle[T]):
                     if parent.stop or parent.finished:
                         return
                     if event is not None and not event.kind.startswith("approval_"):
-                        self.on_event(event)
+                        if self._on_event is not None:
+                            self._on_event(event)
                     elif event is not None and event.sequence > before["sequence"]:
                         self._hear(event, relayed)
             view = before if before["status"] in FINAL else self._fresh()
@@ -169,15 +182,26 @@ class Child(RunHandle[T]):
                 raise AgoraError(
                     "A run's events ended before it did.", code=ErrorCode.INVALID_REPLY
                 )
-            for ours in list(relayed):
-                self._withdraw(ours, relayed)
             self._view = view
+            self._end(relayed, view)
         except Exception as error:
             self._fault = error
+            if isinstance(error, AgoraError) and not isinstance(error, TaskError):
+                why = f"Contact with the run {self.id} was lost, and it may have run: {error}"
+                self._fault = TaskError(why, code=ErrorCode.OUTCOME_UNKNOWN)
+            if not parent.stop:
+                with contextlib.suppress(AgoraError):
+                    self._end(relayed, None)
         finally:
             with parent.changed:
                 self._following = False
                 parent.changed.notify_all()
+
+    def _end(self, relayed: set[str], view: View | None) -> None:
+        for ours in list(relayed):
+            self._withdraw(ours, relayed)
+        on_end, self._on_end, self._on_event = self._on_end, lambda view: None, None
+        on_end(view)
 
     def _hear(self, event: Event, relayed: set[str]) -> None:
         if event.kind == "approval_requested":
@@ -189,7 +213,7 @@ class Child(RunHandle[T]):
         return patiently(self._source, lambda: self._source.read(self.id))
 
     def _our_id(self, theirs: object) -> str:
-        return hashlib.sha256(f"{self.id} {theirs}".encode()).hexdigest()[:12]
+        return hashlib.sha256(f"{self.id} {theirs}".encode()).hexdigest()[:24]
 
     def _relay(self, request: dict[str, Any], relayed: set[str]) -> None:
         parent, ours = self._parent, self._our_id(request["id"])

@@ -196,11 +196,10 @@ class Execution:
         if run.cancelling:
             self.halt(cancelled())
 
-    def emit(self, kind: str, data: dict[str, Any], usage: bool = False, once: str = "") -> None:
+    def emit(self, kind: str, data: dict[str, Any], *, once: str = "") -> None:
         """Add an event, unless an earlier attempt did.
 
         Args:
-            usage: Whether the data is also the run's usage from now on.
             once: A label to record it under, for a handler whose threads replay in any order.
         """
         name = once and self.journal.name(f"{kind} {once}")
@@ -215,11 +214,21 @@ class Execution:
                     code=ErrorCode.TOO_LARGE,
                 )
             change.emit(kind, text)
-            change.run.usage = text if usage else change.run.usage
             if name:
                 self.ledger.table.note(change.run, name, "{}")
 
         self.write(emit)
+
+    def report_usage(self, usage: dict[str, Any], note: str, text: str) -> None:
+        """Set the run's usage, and with it a note that a later attempt can read."""
+
+        def report(change: Change) -> None:
+            self.ledger.table.note(change.run, note, text)
+            if (written := _json.text_of(usage)) != change.run.usage:
+                change.run.usage = written
+                change.emit("usage", written)
+
+        self.write(report)
 
     def steering(self) -> list[str]:
         with self.changed:
@@ -228,9 +237,10 @@ class Execution:
         with self.changed:
             return [self._steering.pop(each) for each in due if each in self._steering]
 
-    def ask(self, prompt: str, options: Sequence[str], **more: Any) -> str:
+    def ask(self, prompt: str, options: Sequence[str], about: str = "", **more: Any) -> str:
+        """`about` tells apart questions that read alike, so that a replay cannot swap answers."""
         self.check()
-        name = self.journal.name(f"ask {_short_hash([prompt, options])}")
+        name = self.journal.name(f"ask {_short_hash([prompt, options, about])}")
         request = {**more, "id": _short_hash(name), "prompt": prompt, "options": list(options)}
         bounded_json("The question", request)
         self.journal.recall(name)
@@ -331,7 +341,7 @@ def _become(change: Change, status: Any) -> None:
 
 
 def _short_hash(value: Any) -> str:
-    return hashlib.sha256(_json.dumps(value)).hexdigest()[:12]
+    return hashlib.sha256(_json.dumps(value)).hexdigest()[:24]
 
 
 def bounded_json(what: str, data: Any) -> str:

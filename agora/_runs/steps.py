@@ -5,7 +5,7 @@ from typing import Any
 
 from agora import _json
 from agora._errors import ErrorCode, TaskError, printable
-from agora._runs.execution import Execution
+from agora._runs.execution import Execution, Incomplete
 from agora._wire.runs import error_fields
 
 
@@ -25,7 +25,8 @@ def step(
         return entry["result"]
     if entry is not None and "error" in entry:
         error = entry["error"]
-        raise TaskError(error["message"], code=error["code"], details=error["details"])
+        kind = Incomplete if entry.get("incomplete") else TaskError
+        raise kind(error["message"], code=error["code"], details=error["details"])
     if entry is not None and not repeatable:
         why = f"The process stopped during the step {printable(label)!r}, which may have run."
         execution.halt(TaskError(why, code=ErrorCode.OUTCOME_UNKNOWN))
@@ -37,7 +38,10 @@ def step(
     except Exception as error:
         # The handler may catch this and go on, and then a replay must take the same way.
         if not execution.told:
-            journal.keep(name, {"error": _recorded(label, error)})
+            journal.keep(
+                name,
+                {"error": _recorded(label, error), "incomplete": isinstance(error, Incomplete)},
+            )
         raise
     journal.keep(name, {"result": value})
     return value

@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import re
 
 from agora._errors import setting_error
 from agora._store.base import Store
@@ -22,6 +23,8 @@ def locate(setting: StoreSetting) -> str:
         if not all(map(importlib.util.find_spec, ("psycopg", "psycopg_pool", "procrastinate"))):
             raise setting_error('A PostgreSQL store needs an extra: pip install ".[postgres]"')
         return place
+    if re.search(r"(^|\s)(host|dbname|user|password)\s*=", place):
+        raise setting_error("Write a PostgreSQL store as a URL: postgresql://user@host/database.")
     if "://" in place:
         raise setting_error(
             "store must be a SQLite file's path, ':memory:' or a postgresql:// URL, "

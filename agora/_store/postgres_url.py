@@ -28,6 +28,8 @@ def read_url(url: str) -> tuple[dict[str, Any], str]:
         raise setting_error("The store's schema must be up to 50 lower-case letters, digits or _.")
     rest = "&".join(pair for pair in pairs if not pair.startswith("schema="))
     try:
+        if base.count("@") > 1:  # libpq would take the end of the password for a host, and log it
+            raise psycopg.ProgrammingError
         return {**_DEFAULTS, **conninfo_to_dict(f"{base}?{rest}" if rest else base)}, schema
     except psycopg.Error:
         raise setting_error(

@@ -91,15 +91,125 @@ def test_a_cancel_reaches_a_grandchild_and_what_it_spent_still_counts(teammate):
     assert stopped.wait(30)
 
 
-def test_children_share_what_their_parent_has_left(teammate):
-    def idle() -> None: ...
+def idle() -> None: ...
 
-    greedy = ScriptedModel(agent=agora.ModelReply("", [ToolCall("idle")], 90, 10))
-    model = reporting([delegate("b", "1"), delegate("b", "2")], (90, 10))
-    team = [teammate("b", model=greedy, tools=[idle], budget=Budget(max_tokens=10**6))]
-    result = Agent("lead", model=model, team=team, budget=Budget(max_tokens=700)).run("Go").result()
-    assert (result.status, result.error.details) == ("incomplete", {"limit": "max_tokens"})
-    assert (result.usage.tokens, len(greedy.requests)) == (700, 6)
+
+def greedy(tokens):
+    return ScriptedModel(agent=agora.ModelReply("", [ToolCall("idle")], tokens, 0))
+
+
+def test_children_share_what_their_parent_has_left(teammate):
+    child, model = greedy(100), reporting([delegate("b", "1"), delegate("b", "2")], (100, 0))
+    team = [teammate("b", model=child, tools=[idle], budget=Budget(max_tokens=10**6))]
+    run = Agent("lead", model=model, team=team, budget=Budget(max_tokens=1000)).run("Go")
+    assert (run.result().usage.tokens, len(child.requests)) == (800, 6)
+    assert run.result().output.count("max_tokens ran out") == 2
+
+
+@pytest.mark.parametrize(
+    ("count", "budget"), [(30, Budget()), (3, Budget(max_children=3, max_concurrent=2))]
+)
+def test_shares_that_siblings_hold_make_a_child_wait_and_not_fail(count, budget):
+    model = reporting([delegate("b", str(n)) for n in range(count)])
+    lead = Agent("lead", model=model, team=[Agent("b", model=echoing())], budget=budget)
+    assert json.loads(lead.run("Go").result().output) == [str(n) for n in range(count)]
+
+
+def test_an_agent_that_a_tool_runs_spends_the_same_budget_and_ends_with_it(teammate):
+    other, left = teammate("other", model=greedy(100), tools=[idle]), []
+
+    def consult() -> str:
+        left.append(payer(teammate).run("ann"))
+        return other.run("Go").result().status
+
+    lead = Agent(
+        "lead",
+        model=reporting([ToolCall("consult")], (10, 0)),
+        tools=[consult],
+        budget=Budget(max_tokens=2000),
+    )
+    result = lead.run("Go").result()
+    assert (result.output, 400 < result.usage.tokens <= 2000) == ('["incomplete"]', True)
+    assert left[0].result(timeout=30).status == "cancelled"
+
+
+def test_a_run_that_joins_its_own_session_fails_at_once():
+    def again() -> str:
+        return agent.run("Go", "s").result().error.code
+
+    agent = Agent("a", model=reporting([ToolCall("again")]), tools=[again])
+    assert agent.run("Go", "s").result(timeout=30).output == '["deadlock"]'
+
+
+def restarted(host, make, questions=1):
+    """A run and its open questions, after its receiver was stopped at them and replaced."""
+    old = host(agent := make(), name="same")
+    run = agent.run("Go")
+    asked = (event.data for event in run.events() if event.kind == "approval_requested")
+    requests = [next(asked) for _ in range(questions)]
+    old.shutdown(timeout=0)
+    return agora.Sender().attach(host(make(), name="same"), run.id), requests
+
+
+def test_an_approval_is_for_one_call_alone_after_a_restart_too(host):
+    sent = []
+
+    def send(text: str, to: str) -> None:
+        sent.append(to)
+
+    calls = [ToolCall("send", {"text": "x" * 3000, "to": to}) for to in "abcd"]
+    options = {"tools": [send], "tool_policy": ToolPolicy(ask=["send"])}
+    run, requests = restarted(host, lambda: Agent("a", model=reporting(calls), **options), 4)
+    for request in requests:
+        run.controller().answer(
+            request["id"], "approve" if '"to":"b"' in request["prompt"] else "deny"
+        )
+    assert (run.result().status, sent) == ("completed", ["b"])
+
+
+def test_a_restart_does_not_renew_the_budget(host):
+    turns = []
+
+    def reply(request):
+        turns.append(1)
+        return agora.ModelReply("", [ToolCall("idle" if len(turns) > 1 else "pay", {})], 100, 0)
+
+    def make():
+        options = {"tools": [idle, pay], "tool_policy": ToolPolicy(ask=["pay"])}
+        team = [Agent("b", model=ScriptedModel(agent=reply), **options)]
+        model = reporting([delegate("b", str(n)) for n in range(4)], (10, 0))
+        return Agent(
+            "lead", model=model, team=team, budget=Budget(max_tokens=1020, max_concurrent=1)
+        )
+
+    run, (request,) = restarted(host, make)
+    run.controller().answer(request["id"], "deny")
+    assert run.result().usage.tokens - len(turns) * 100 in (10, 20)
+    assert len(turns) <= 10
+
+
+def test_a_teammate_that_vanishes_is_a_tool_error_and_its_question_is_withdrawn(host):
+    far = Agent(
+        "b", model=reporting([ToolCall("idle")]), tools=[idle], tool_policy=ToolPolicy(ask=["idle"])
+    )
+    with agora.ReceiverServer(host(far)).start(port=0) as server:
+        team = [RemoteAgent(server.url, "b", sender=agora.Sender(timeout=0.5))]
+        run = Agent("lead", model=reporting([delegate("b", "x")]), team=team).run("Go")
+        until(run, "approval_requested")
+        next(event for event in run.events() if event.data.get("model_calls") == 2)
+    assert "may have run" in run.result(timeout=60).output
+    assert (until(run, "approval_resolved")["option"], run.result().usage.model_calls) == (None, 3)
+
+
+def test_a_refused_agent_replaces_no_teammate(host):
+    def lead(word):
+        team = [Agent("b", model=ScriptedModel(agent=word))]
+        return Agent("lead", model=reporting([delegate("b", "x")]), team=team)
+
+    receiver = host(first := lead("first"))
+    with fails("invalid_schema", "already has"):
+        receiver.add(lead("second"))
+    assert first.run("Go").result().output == '["first"]'
 
 
 def test_children_are_bounded_in_number_and_at_once(teammate):

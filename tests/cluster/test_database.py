@@ -70,7 +70,13 @@ def test_a_newer_store_or_a_strangers_schema_is_refused_and_left_alone(postgres,
 
 
 @pytest.mark.parametrize(
-    "url", ["postgresql://u:secret@h/d?odd=1", "postgresql://u:secret@h/d?schema=a;b"]
+    "url",
+    [
+        "postgresql://u:secret@h/d?odd=1",
+        "postgresql://u:a@secret@127.0.0.1/d",
+        "password=secret",
+        "postgresql://u:secret@h/d?schema=a;b",
+    ],
 )
 def test_a_bad_url_is_refused_without_its_password(url):
     with fails("invalid_setting") as caught:

@@ -1,4 +1,5 @@
 import itertools
+import threading
 import time
 
 import psycopg
@@ -149,3 +150,26 @@ def test_with_the_database_down_plain_calls_go_on_and_all_recovers(
             time.sleep(0.05)
         assert sender.task(ping).at(url).start().result().output == 1
         receiver.shutdown()
+
+
+def test_a_draining_replica_leaves_other_replicas_runs_alone(replica, postgres, sender):
+    draining, front, gate = replica(postgres), replica(postgres, accept_only=True), Gate()
+
+    class Slow(agora.Task):
+        @agora.on_message
+        def hold(self, _: int) -> None:
+            gate.wait()
+
+    Slow.register(draining, "slow")
+    draining.subscribe("t", "slow")
+    for _ in range(2):
+        sender.publish_message(1, agora.TopicId("t", "k"), target=draining)
+    gate.reached()
+    (stopping := threading.Thread(target=draining.shutdown, args=(1.5,))).start()
+    with fails("unavailable"):
+        while sender.task(ping)(target=draining):
+            pass
+    run = sender.task(ping).at(front).start()
+    stopping.join()
+    gate.open()
+    assert run.status == "queued"
