@@ -41,7 +41,10 @@ def load_receiver(spec: str) -> Receiver:
 @click.option("--port", type=click.IntRange(0, 65535), default=5000, show_default=True)
 @click.option("--allow-host", multiple=True, help="A name that callers use, such as a proxy's.")
 @click.option("--accept-only", is_flag=True, help="Leave runs to workers.")
-def serve(app: str, host: str, port: int, allow_host: tuple[str, ...], accept_only: bool) -> None:
+@click.option("--no-console", is_flag=True, help="Serve no page to browsers.")
+def serve(
+    app: str, host: str, port: int, allow_host: tuple[str, ...], accept_only: bool, no_console: bool
+) -> None:
     """Serve APP, written as module:receiver or path/to/file.py:receiver."""
     from agora._receiver.server import ReceiverServer
 
@@ -49,4 +52,4 @@ def serve(app: str, host: str, port: int, allow_host: tuple[str, ...], accept_on
         receiver = load_receiver(app)
         if accept_only:
             receiver._desk.set_role(takes_work=False)
-        ReceiverServer(receiver, allowed_hosts=allow_host).run(host, port)
+        ReceiverServer(receiver, allowed_hosts=allow_host, console=not no_console).run(host, port)

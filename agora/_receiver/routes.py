@@ -1,15 +1,17 @@
 """The receiver as Flask routes."""
 
+import contextlib
 import functools
 from collections.abc import Callable
 from typing import Any
 from urllib.parse import quote
 
-from flask import Blueprint, Flask, Request, Response, request
+from flask import Blueprint, Flask, Request, Response, abort, current_app, request
 from flask.blueprints import BlueprintSetupState
-from werkzeug.exceptions import HTTPException
+from werkzeug.exceptions import HTTPException, MethodNotAllowed, NotFound
 
 from agora import _json
+from agora._console.files import PAGE, files
 from agora._errors import ErrorCode, Refusal
 from agora._receiver.browser_guard import BrowserGuard
 from agora._receiver.dispatch import too_large
@@ -25,6 +27,7 @@ def make_blueprint(
     guard: BrowserGuard,
     is_draining: Callable[[], bool],
     streams: Callable[[Any], Streams],
+    console: bool,
 ) -> Blueprint:
     limit = receiver._limits.max_request_bytes
 
@@ -54,7 +57,7 @@ def make_blueprint(
             state.add_url_rule(rule, "call", call, methods=["POST"], strict_slashes=False)
 
     def call() -> Response:
-        return serve("")
+        return serve("") if request.method == "POST" else _console_file(guard, PAGE)
 
     blueprint = Blueprint("agora", __name__)
     blueprint.record(add_base)
@@ -68,7 +71,52 @@ def make_blueprint(
     _add_health(blueprint, receiver, is_draining)
     for route, methods in ROUTES.items():
         blueprint.add_url_rule(route, route, functools.partial(serve_run, route), methods=methods)
+    if console:
+        _add_console(blueprint, guard, call)
     return blueprint
+
+
+def _add_console(blueprint: Blueprint, guard: BrowserGuard, base: Callable[[], Response]) -> None:
+    """A GET rule would shadow one that the owner adds later, so the page takes what is left."""
+
+    def reroute(*_: object) -> None:
+        current: Request = request._get_current_object()  # type: ignore[attr-defined]
+        refused = current.routing_exception
+        # An app that is mounted, and is asked for with no slash, has a path that is not found.
+        if not (isinstance(refused, MethodNotAllowed | NotFound) and _wants_page(current)):
+            return
+        adapter = current_app.create_url_adapter(current)
+        if adapter is None:
+            return
+        with contextlib.suppress(HTTPException):
+            rule, values = adapter.match(method="POST", return_rule=True)
+            if current_app.view_functions.get(rule.endpoint) is base:
+                current.url_rule, current.view_args = rule, dict(values)
+                current.routing_exception = None
+
+    def asset(name: str) -> Response:
+        return _console_file(guard, name) if name != PAGE and name in files() else abort(404)
+
+    # This is the earliest hook, so the app's own still run for the page, and can refuse it.
+    blueprint.app_url_value_preprocessor(reroute)
+    blueprint.add_url_rule("/_console/<name>", "console", asset)
+
+
+def _wants_page(current: Request) -> bool:
+    """HTML must be named, since `*/*` is what programs send."""
+    accepted = current.accept_mimetypes
+    html = max((quality for kind, quality in accepted if kind.startswith("text/html")), default=0)
+    return current.method in ("GET", "HEAD") and html > 0 and html >= accepted["application/json"]
+
+
+def _console_file(guard: BrowserGuard, name: str) -> Response:
+    try:
+        guard.check(request.environ)
+    except Refusal as refusal:
+        return _response(envelope.failure(refusal))
+    response = Response(files()[name].body, headers=files()[name].headers)
+    response.make_conditional(request.environ)
+    return response
 
 
 def _add_health(

@@ -30,19 +30,22 @@ class ReceiverServer:
     Args:
         receiver: The tasks to serve. Tasks added later are served too.
         allowed_hosts: Host names, besides localhost and IP addresses, by which callers reach it.
+        console: Whether a browser that opens the base URL gets a page to try tasks and watch runs.
 
     Attributes:
         blueprint: The routes, to register on your own Flask app under any prefix.
     """
 
-    def __init__(self, receiver: Receiver, *, allowed_hosts: Iterable[str] = ()) -> None:
+    def __init__(
+        self, receiver: Receiver, *, allowed_hosts: Iterable[str] = (), console: bool = True
+    ) -> None:
         self.receiver = receiver
         self._listener: Listener | None = None
         limits = receiver._limits
         self._own_streams = LentThreads(limits.max_streams, self._is_draining)
         self._other_streams = LentThreads(limits.max_wsgi_streams, self._is_draining)
         self.blueprint: Blueprint = make_blueprint(
-            receiver, BrowserGuard(allowed_hosts), self._is_draining, self._streams
+            receiver, BrowserGuard(allowed_hosts), self._is_draining, self._streams, console
         )
 
     @cached_property
