@@ -15,7 +15,7 @@ import agora
 
 PICTURE = Path(__file__).resolve().parents[2] / "docs/console.png"
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-WIDTH, HEIGHT, GAP = 1200, 700, 12
+WIDTH, GAP = 1200, 12
 
 
 def try_a_task(page, url):
@@ -44,11 +44,13 @@ def watch_a_run(page, url):
 
 with agora.ReceiverServer(receiver).start(port=0) as server, sync_playwright() as playwright:
     browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
-    picture = Image.new("RGB", (WIDTH, 2 * HEIGHT + GAP), "#8a969b")
-    for row, (scene, scheme) in enumerate([(try_a_task, "light"), (watch_a_run, "dark")]):
-        page = browser.new_page(viewport={"width": WIDTH, "height": HEIGHT}, color_scheme=scheme)
+    scenes, top = [(try_a_task, "light", 900), (watch_a_run, "dark", 660)], 0
+    picture = Image.new("RGB", (WIDTH, sum(height for *_, height in scenes) + GAP), "#8a969b")
+    for scene, scheme, height in scenes:
+        page = browser.new_page(viewport={"width": WIDTH, "height": height}, color_scheme=scheme)
         scene(page, server.url)
-        picture.paste(Image.open(io.BytesIO(page.screenshot())), (0, row * (HEIGHT + GAP)))
+        picture.paste(Image.open(io.BytesIO(page.screenshot())), (0, top))
+        top += height + GAP
     browser.close()
 
 picture.quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(

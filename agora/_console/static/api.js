@@ -23,9 +23,17 @@ export async function request(path, { body, signal } = {}) {
     };
     let reply;
     try {
-      reply = await fetch(base + path, { headers, signal, cache: "no-store", redirect: "error", ...post });
+      reply = await fetch(base + path, {
+        headers,
+        signal,
+        cache: "no-store",
+        redirect: "error",
+        ...post,
+      });
     } catch {
-      throw new Failure(body ? "No reply came. The request may have run." : "The receiver cannot be reached.");
+      throw new Failure(
+        body ? "No reply came. The request may have run." : "The receiver cannot be reached.",
+      );
     }
     if (reply.ok) return reply;
     if (reply.status !== 401) throw failure(await read(reply), reply.status);
@@ -43,7 +51,9 @@ async function read(reply) {
 
 function failure({ error, code, details }, status) {
   const stale = code === "unsupported_protocol";
-  const message = stale ? "This task has changed or is gone, and nothing ran. Reload the page." : error;
+  const message = stale
+    ? "This task has changed or is gone, and nothing ran. Reload the page."
+    : error;
   return new Failure(message ?? `HTTP ${status}`, { code, details, status });
 }
 
@@ -56,7 +66,11 @@ async function exchange(path, options) {
 
 export const runPath = (id) => `/runs/${encodeURIComponent(id)}`;
 
-export const callEnvelope = (task, body) => ({ protocolHash: task.hash, protocolSources: [], body });
+export const callEnvelope = (task, body) => ({
+  protocolHash: task.hash,
+  protocolSources: [],
+  body,
+});
 
 export const discover = async () => read(await request("/wellknown"));
 
@@ -66,9 +80,11 @@ export async function call(task, input) {
   throw new Failure(body.error.message, body.error);
 }
 
-export const startRun = (task, body) => exchange("/runs", { body: { protocolHash: task.hash, body } });
+export const startRun = (task, body) =>
+  exchange("/runs", { body: { protocolHash: task.hash, body } });
 
-export const listRuns = async (query, signal) => (await exchange(`/runs?${new URLSearchParams(query)}`, { signal })).runs;
+export const listRuns = async (query, signal) =>
+  (await exchange(`/runs?${new URLSearchParams(query)}`, { signal })).runs;
 
 export const getRun = (id, signal) => exchange(runPath(id), { signal });
 

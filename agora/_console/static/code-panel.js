@@ -11,7 +11,9 @@ let language = "Python";
 export function codePanel(task, read) {
   const code = h("pre.block.code", { tabindex: 0 });
   const note = h("p.note", {}, "Samples stand in for the fields that are empty or wrong.");
-  const tabs = Object.keys(WRITERS).map((name) => button(name, () => ((language = name), update())));
+  const tabs = Object.keys(WRITERS).map((name) =>
+    button(name, () => ((language = name), update())),
+  );
   const copyButton = button("Copy", copy);
 
   async function copy() {
@@ -33,5 +35,8 @@ export function codePanel(task, read) {
   }
 
   update();
-  return { element: section("Code", h("div.bar", {}, h("div.switch", {}, tabs), copyButton), code, note), update };
+  return {
+    element: section("Code", h("div.bar", {}, h("div.switch", {}, tabs), copyButton), code, note),
+    update,
+  };
 }

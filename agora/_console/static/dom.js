@@ -40,9 +40,11 @@ export function arrange(parent, children) {
 let ids = 0;
 export const newId = () => `id${++ids}`;
 
-export const button = (label, click, style = "") => h(`button${style}`, { type: "button", click }, label);
+export const button = (label, click, style = "") =>
+  h(`button${style}`, { type: "button", click }, label);
 
-export const section = (title, ...children) => h("section", { "aria-label": title }, h("h3", {}, title), ...children);
+export const section = (title, ...children) =>
+  h("section", { "aria-label": title }, h("h3", {}, title), ...children);
 
 /** Megabytes of text would stall the layout, so the rest waits to be asked for. */
 export function longText(text, limit = SHOWN_CHARS) {

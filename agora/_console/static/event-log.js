@@ -14,22 +14,39 @@ function summary({ kind, data, agent }) {
   if (kind === "approval_requested") return asText(data.prompt);
   if (kind === "approval_resolved") return asText(data.option);
   if (kind === "steering") return asText(data.text);
-  if (kind === "tool_started" && isObject(data.arguments)) return `${asText(data.tool)} ${asText(data.arguments)}`;
-  const pairs = Object.entries(data).filter(([name]) => !(agent && ["run", "agent"].includes(name)));
+  if (kind === "tool_started" && isObject(data.arguments))
+    return `${asText(data.tool)} ${asText(data.arguments)}`;
+  const pairs = Object.entries(data).filter(
+    ([name]) => !(agent && ["run", "agent"].includes(name)),
+  );
   return pairs.map(([name, value]) => `${name}: ${asText(value)}`).join("\n");
 }
 
 function draw(row) {
   const streamed = "text" in row;
   const body = h("div.body", {}, streamed ? row.text : longText(summary(row), VALUE_CHARS));
-  const label = h("span.kind", {}, (streamed && LABELS.get(row.kind)) || row.kind, row.agent && h("span.tag", {}, row.agent));
-  return { element: h("li", { "data-kind": row.kind }, h("time", {}, clock(row.time)), label, body), body, shown: row.text?.length };
+  const label = h(
+    "span.kind",
+    {},
+    (streamed && LABELS.get(row.kind)) || row.kind,
+    row.agent && h("span.tag", {}, row.agent),
+  );
+  return {
+    element: h("li", { "data-kind": row.kind }, h("time", {}, clock(row.time)), label, body),
+    body,
+    shown: row.text?.length,
+  };
 }
 
 function bar({ agent, done, total }) {
   const known = total > 0 && Number.isFinite(total + done);
-  const text = known ? `${done.toLocaleString()} of ${total.toLocaleString()}` : done.toLocaleString();
-  const meter = h("progress", { "aria-label": `Progress ${agent}`.trim(), ...(known && { value: done, max: total }) });
+  const text = known
+    ? `${done.toLocaleString()} of ${total.toLocaleString()}`
+    : done.toLocaleString();
+  const meter = h("progress", {
+    "aria-label": `Progress ${agent}`.trim(),
+    ...(known && { value: done, max: total }),
+  });
   return h("div.progress", {}, agent && h("span.tag", {}, agent), meter, h("span", {}, text));
 }
 
@@ -72,11 +89,17 @@ export function eventLog() {
       if (row.text?.length > each.shown) each.body.append(row.text.slice(each.shown));
       each.shown = row.text?.length;
     }
-    arrange(list, [...drawn.values()].map((each) => each.element));
+    arrange(
+      list,
+      [...drawn.values()].map((each) => each.element),
+    );
     fill(bars, [...progress.values()].map(bar));
     pager.hidden = rows.length <= WINDOW;
     const range = `, rows ${(start + 1).toLocaleString()}–${(start + visible.length).toLocaleString()} of ${rows.length.toLocaleString()}`;
-    setText(count, `${transcript.count.toLocaleString()} ${transcript.count === 1 ? "event" : "events"}${pager.hidden ? "" : range}`);
+    setText(
+      count,
+      `${transcript.count.toLocaleString()} ${transcript.count === 1 ? "event" : "events"}${pager.hidden ? "" : range}`,
+    );
     if (following) list.scrollTop = list.scrollHeight;
   }
 

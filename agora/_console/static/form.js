@@ -40,10 +40,16 @@ function group(schema, context, depth) {
     field(name, written, schema.required?.includes(name), context, depth),
   ]);
   return {
-    element: h("div.fields", {}, fields.map(([, each]) => each.element)),
+    element: h(
+      "div.fields",
+      {},
+      fields.map(([, each]) => each.element),
+    ),
     read: (problems) =>
       Object.fromEntries(
-        fields.map(([name, each]) => [name, each.read(problems)]).filter(([, value]) => value !== undefined),
+        fields
+          .map(([name, each]) => [name, each.read(problems)])
+          .filter(([, value]) => value !== undefined),
       ),
   };
 }
@@ -53,8 +59,16 @@ function field(name, written, required, context, depth) {
   const tooMuch = ++context.count > MAX_FIELDS || depth >= MAX_DEPTH;
   if (tooMuch && shape.kind === "object") shape.kind = "json";
   const [id, nested] = [newId(), shape.kind === "object"];
-  const modes = [!required && ("default" in shape.schema ? "default" : "omit"), "value", shape.nullable && "null"].filter(Boolean);
-  const mode = h("select.mode", { "aria-label": `What to send for ${name}`, input: update }, modes.map((each) => h("option", {}, each)));
+  const modes = [
+    !required && ("default" in shape.schema ? "default" : "omit"),
+    "value",
+    shape.nullable && "null",
+  ].filter(Boolean);
+  const mode = h(
+    "select.mode",
+    { "aria-label": `What to send for ${name}`, input: update },
+    modes.map((each) => h("option", {}, each)),
+  );
   const holder = h("div", { input: edited });
   const element = h(
     nested ? "div.field.nested" : "div.field",
@@ -66,7 +80,8 @@ function field(name, written, required, context, depth) {
       h("span.type", {}, typeName(shape)),
       modes.length > 1 && mode,
     ),
-    shape.schema.description && h("p.note", { id: `${id}-about` }, asText(shape.schema.description)),
+    shape.schema.description &&
+      h("p.note", { id: `${id}-about` }, asText(shape.schema.description)),
     holder,
   );
   let inner = null;
@@ -92,7 +107,8 @@ function field(name, written, required, context, depth) {
   update();
   return {
     element,
-    read: (problems) => (mode.value === "value" ? inner.read(problems) : mode.value === "null" ? null : undefined),
+    read: (problems) =>
+      mode.value === "value" ? inner.read(problems) : mode.value === "null" ? null : undefined,
   };
 }
 
@@ -122,7 +138,8 @@ export function argumentsForm(root, changed) {
     read(problems) {
       const value = active.read(problems);
       if (isObject(value)) return value;
-      const show = () => (raw.element.lastChild.textContent = "The arguments must be a JSON object.");
+      const show = () =>
+        (raw.element.lastChild.textContent = "The arguments must be a JSON object.");
       problems.push({ input: raw.input, show });
       return {};
     },

@@ -21,7 +21,11 @@ function numeral(input) {
 
 // type="number" would round through a double.
 const numeric = (sample, read) => (schema) => {
-  const input = h("input", { type: "text", autocomplete: "off", placeholder: asText(schema.default ?? "") });
+  const input = h("input", {
+    type: "text",
+    autocomplete: "off",
+    placeholder: asText(schema.default ?? ""),
+  });
   return { input, sample, read: () => read(input) };
 };
 
@@ -73,7 +77,12 @@ export const INPUTS = {
   json(schema) {
     const sample = schema.type === "array" ? [] : schema.type === "object" ? {} : null;
     const placeholder = JSON.stringify(schema.default ?? sample);
-    const input = h("textarea.json", { rows: 2, spellcheck: "false", autocapitalize: "off", placeholder });
+    const input = h("textarea.json", {
+      rows: 2,
+      spellcheck: "false",
+      autocapitalize: "off",
+      placeholder,
+    });
     function read() {
       const text = filled(input);
       try {

@@ -5,7 +5,11 @@ import { arrange, h } from "./dom.js";
 export const hrefOf = (view, id) => `#${view}/${encodeURIComponent(id.toWellFormed())}`;
 
 export function linkList(attributes) {
-  const element = h("div.links", { ...attributes, keydown, focusin: (event) => makeStop(event.target) });
+  const element = h("div.links", {
+    ...attributes,
+    keydown,
+    focusin: (event) => makeStop(event.target),
+  });
   let stop = null;
   let current = null;
 

@@ -19,11 +19,17 @@ function address() {
 
 export function start() {
   if (!isSupported) {
-    fill(document.body, empty("This browser is too old", "It would change the digits of large numbers."));
+    fill(
+      document.body,
+      empty("This browser is too old", "It would change the digits of large numbers."),
+    );
     return;
   }
   const views = { tasks: tasksView(), runs: runsView() };
-  const tabs = { tasks: h("a", { href: "#tasks" }, "Tasks"), runs: h("a", { href: "#runs" }, "Runs") };
+  const tabs = {
+    tasks: h("a", { href: "#tasks" }, "Tasks"),
+    runs: h("a", { href: "#runs" }, "Runs"),
+  };
   const where = base.replace(/^https?:\/\//, "");
   document.title = `${where} · Agora`;
   fill(
@@ -36,7 +42,11 @@ export function start() {
       h("span.where", {}, where),
       forgetButton,
     ),
-    h("main", {}, Object.values(views).map((view) => view.element)),
+    h(
+      "main",
+      {},
+      Object.values(views).map((view) => view.element),
+    ),
   );
 
   async function route(event) {

@@ -8,9 +8,25 @@ import { errorBox } from "./widgets.js";
 export function runControls(id, changed) {
   const questions = h("div", { "aria-live": "polite" });
   const outcome = h("div", { role: "status" });
-  const text = h("input", { type: "text", required: true, autocomplete: "off", "aria-label": "Steering text", placeholder: "Tell it something" });
-  const cancel = button("Cancel run", () => send({ kind: "cancel" }, "Asked it to stop."), ".danger");
-  const form = h("form.steer", { hidden: true, submit: steer }, text, h("button", {}, "Steer"), cancel);
+  const text = h("input", {
+    type: "text",
+    required: true,
+    autocomplete: "off",
+    "aria-label": "Steering text",
+    placeholder: "Tell it something",
+  });
+  const cancel = button(
+    "Cancel run",
+    () => send({ kind: "cancel" }, "Asked it to stop."),
+    ".danger",
+  );
+  const form = h(
+    "form.steer",
+    { hidden: true, submit: steer },
+    text,
+    h("button", {}, "Steer"),
+    cancel,
+  );
   let cards = new Map();
   const sending = new Set();
 
@@ -39,8 +55,15 @@ export function runControls(id, changed) {
   }
 
   function card({ id: request, prompt, options }) {
-    const buttons = options.map((option) => button(option || '""', () => send({ kind: "answer", request, option })));
-    return h("div.question", { role: "group", "aria-label": "Question" }, h("p", {}, longText(prompt)), h("div.buttons", {}, buttons));
+    const buttons = options.map((option) =>
+      button(option || '""', () => send({ kind: "answer", request, option })),
+    );
+    return h(
+      "div.question",
+      { role: "group", "aria-label": "Question" },
+      h("p", {}, longText(prompt)),
+      h("div.buttons", {}, buttons),
+    );
   }
 
   return {
@@ -48,7 +71,9 @@ export function runControls(id, changed) {
     update(run) {
       form.hidden = ENDINGS.includes(run.status);
       if (form.hidden) outcome.querySelector(".note")?.remove();
-      cards = new Map((run.requests ?? []).map((each) => [each.id, cards.get(each.id) ?? card(each)]));
+      cards = new Map(
+        (run.requests ?? []).map((each) => [each.id, cards.get(each.id) ?? card(each)]),
+      );
       arrange(questions, [...cards.values()]);
     },
   };

@@ -43,7 +43,8 @@ export function runPage(id, signal, statusChanged) {
   let stale = false;
 
   function report(error) {
-    if (error?.message !== trouble.querySelector("p")?.textContent) fill(trouble, error && errorBox(error));
+    if (error?.message !== trouble.querySelector("p")?.textContent)
+      fill(trouble, error && errorBox(error));
     log.element.hidden = error?.status === 404;
   }
 

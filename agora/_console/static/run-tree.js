@@ -7,7 +7,8 @@ import { badge, clock } from "./widgets.js";
 
 const MAX_INDENT = 6;
 
-export const runName = (run) => (run.recipient ? `${run.recipient.type}/${run.recipient.key}` : (run.task ?? run.id));
+export const runName = (run) =>
+  run.recipient ? `${run.recipient.type}/${run.recipient.key}` : (run.task ?? run.id);
 
 /** `[run, depth]` in reading order. A run whose parent is elsewhere is a root. */
 function flatten(runs) {
@@ -28,7 +29,9 @@ export function runTree() {
   let rows = new Map();
 
   function row(run, depth) {
-    const kept = rows.get(run.id) ?? { link: h("a", { role: "treeitem", href: hrefOf("runs", run.id), tabindex: -1 }) };
+    const kept = rows.get(run.id) ?? {
+      link: h("a", { role: "treeitem", href: hrefOf("runs", run.id), tabindex: -1 }),
+    };
     const asks = run.requests?.length > 0;
     const state = `${run.status} ${depth} ${asks}`;
     if (kept.state === state) return kept;
@@ -37,7 +40,11 @@ export function runTree() {
     fill(
       kept.link,
       h("span.line", {}, h("span.name", {}, runName(run)), badge(run.status)),
-      h("span.summary", {}, `${clock(toDouble(run.created))} · ${asks ? "needs an answer" : run.id.slice(-8)}`),
+      h(
+        "span.summary",
+        {},
+        `${clock(toDouble(run.created))} · ${asks ? "needs an answer" : run.id.slice(-8)}`,
+      ),
     );
     return { link: kept.link, state };
   }

@@ -17,13 +17,18 @@ async function latest(status, pages) {
   let runs = [];
   let more = true;
   for (let page = 0; page < pages && more; page++) {
-    const found = await listRuns({ limit: PAGE, ...(status && { status }), ...(page && { before: runs.at(-1).id }) });
+    const found = await listRuns({
+      limit: PAGE,
+      ...(status && { status }),
+      ...(page && { before: runs.at(-1).id }),
+    });
     runs = runs.concat(found);
     more = found.length === PAGE;
   }
   if (more && !status) {
     // Long work must not drop out of sight behind many short runs.
-    for (const live of ["running", "waiting"]) runs = runs.concat(await listRuns({ limit: PAGE, status: live }));
+    for (const live of ["running", "waiting"])
+      runs = runs.concat(await listRuns({ limit: PAGE, status: live }));
     runs = [...new Map(runs.map((run) => [run.id, run])).values()];
     runs.sort((a, b) => toDouble(b.created) - toDouble(a.created));
   }
@@ -34,7 +39,12 @@ export function runsView() {
   const tree = runTree();
   const count = h("p.count", { role: "status" }, "Loading…");
   const options = STATUSES.map((value) => h("option", { value }, value.replace("_", " ")));
-  const status = h("select", { "aria-label": "Show runs by status", change: () => ((pages = 1), refresh()) }, h("option", { value: "" }, "All runs"), options);
+  const status = h(
+    "select",
+    { "aria-label": "Show runs by status", change: () => ((pages = 1), refresh()) },
+    h("option", { value: "" }, "All runs"),
+    options,
+  );
   const older = button("Show older runs", () => (pages++, refresh()), ".older");
   const detail = h("div.detail");
   let pages = 1;
@@ -67,9 +77,19 @@ export function runsView() {
     timer = setInterval(() => document.hidden || refresh(), POLL_MS);
     tree.mark(id);
     refresh();
-    fill(detail, id ? runPage(id, watching.signal, refresh) : empty("Choose a run", "Follow its events, answer it, steer it or cancel it."));
+    fill(
+      detail,
+      id
+        ? runPage(id, watching.signal, refresh)
+        : empty("Choose a run", "Follow its events, answer it, steer it or cancel it."),
+    );
   }
 
-  const element = h("div.view", {}, h("div.side", {}, h("div.tools", {}, status, count), tree.list.element, older), detail);
+  const element = h(
+    "div.view",
+    {},
+    h("div.side", {}, h("div.tools", {}, status, count), tree.list.element, older),
+    detail,
+  );
   return { element, detail, list: tree.list, show, hide };
 }

@@ -9,7 +9,10 @@ function pointedAt(root, reference) {
   if (!/^#(\/|$)/.test(reference)) return undefined;
   try {
     const steps = decodeURIComponent(reference).split("/").slice(1);
-    return steps.reduce((node, step) => node?.[step.replaceAll("~1", "/").replaceAll("~0", "~")], root);
+    return steps.reduce(
+      (node, step) => node?.[step.replaceAll("~1", "/").replaceAll("~0", "~")],
+      root,
+    );
   } catch {
     return undefined;
   }
@@ -38,7 +41,11 @@ export function shapeOf(written, root) {
 
 function isDecimal(members) {
   const pattern = members.find((member) => member?.type === "string")?.pattern ?? "";
-  return members.length === 2 && members.some((member) => member?.type === "number") && /(\[0-9\]|\\d).*\\\./.test(pattern);
+  return (
+    members.length === 2 &&
+    members.some((member) => member?.type === "number") &&
+    /(\[0-9\]|\\d).*\\\./.test(pattern)
+  );
 }
 
 function kindOf(schema, types) {

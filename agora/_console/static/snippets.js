@@ -27,9 +27,16 @@ function literal(value) {
   if (typeof value === "boolean") return value ? "True" : "False";
   if (Array.isArray(value)) return bracketed("[", value.map(literal), "]");
   if (isObject(value)) {
-    return bracketed("{", Object.entries(value).map(([key, item]) => `${literal(key)}: ${literal(item)}`), "}");
+    return bracketed(
+      "{",
+      Object.entries(value).map(([key, item]) => `${literal(key)}: ${literal(item)}`),
+      "}",
+    );
   }
-  return JSON.stringify(value).replace(UNSEEN, (character) => `\\U${hex(character.codePointAt(0), 8)}`);
+  return JSON.stringify(value).replace(
+    UNSEEN,
+    (character) => `\\U${hex(character.codePointAt(0), 8)}`,
+  );
 }
 
 function annotation(written, root, value) {
@@ -51,22 +58,37 @@ export function python(task, input, url, hasToken) {
     return `${standard && `${standard}\n\n`}import agora\n\n${sender}\n`;
   };
   if (!isName(task.id) || !names.every((name) => isName(name) && Object.hasOwn(declared, name))) {
-    const parts = [literal(task.id), '{"input_schema": {}, "output_schema": {}}', literal(input), `target=${literal(url)}`];
+    const parts = [
+      literal(task.id),
+      '{"input_schema": {}, "output_schema": {}}',
+      literal(input),
+      `target=${literal(url)}`,
+    ];
     return `${opening()}${bracketed("result = sender.execute_task(", parts, ")")}\nprint(result)\n`;
   }
-  const parameters = names.map((name) => `${name}: ${annotation(declared[name], task.input, input[name])}`);
+  const parameters = names.map(
+    (name) => `${name}: ${annotation(declared[name], task.input, input[name])}`,
+  );
   return `${opening("from typing import Any")}
 @sender.task
 ${bracketed(`def ${task.id}(`, parameters, ") -> Any: ...")}
 
 task = ${task.id}.at(${literal(url)})
-${bracketed("result = task(", names.map((name) => `${name}=${literal(input[name])}`), ")")}
+${bracketed(
+  "result = task(",
+  names.map((name) => `${name}=${literal(input[name])}`),
+  ")",
+)}
 print(result)
 `;
 }
 
 export function curl(task, input, url, hasToken) {
-  const escaped = (text) => text.split("").map((unit) => `\\u${hex(unit.charCodeAt(0), 4)}`).join("");
+  const escaped = (text) =>
+    text
+      .split("")
+      .map((unit) => `\\u${hex(unit.charCodeAt(0), 4)}`)
+      .join("");
   const body = JSON.stringify(callEnvelope(task, input), null, 2).replace(UNSEEN, escaped);
   const words = [
     `curl -sS --globoff '${`${url}/`.replaceAll("'", "'\\''")}'`,

@@ -37,7 +37,7 @@ export async function follow(run, signal, take, report) {
 async function* batches(body) {
   const reader = body.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
-  for (let chunk; !(chunk = await reader.read()).done; ) {
+  for (let chunk; !(chunk = await reader.read()).done;) {
     const lines = (rest + chunk.value).split("\n");
     rest = lines.pop();
     const data = lines.filter((line) => line.startsWith("data:"));

@@ -70,19 +70,32 @@ export function taskPage(task) {
     fields.element,
     h("div.bar", {}, h("div.buttons", {}, buttons), fields.toggle),
   );
-  const schema = (title, value) => h("details", {}, h("summary", {}, title), block(asText(value, 2)));
+  const schema = (title, value) =>
+    h("details", {}, h("summary", {}, title), block(asText(value, 2)));
 
   return h(
     "article",
     {},
     backLink("#tasks", "All tasks"),
-    h("div.title", {}, h("h2", { tabindex: -1 }, task.id), task.isAgent && h("span.tag", {}, "agent")),
+    h(
+      "div.title",
+      {},
+      h("h2", { tabindex: -1 }, task.id),
+      task.isAgent && h("span.tag", {}, "agent"),
+    ),
     task.description && h("p.docs", {}, longText(task.description)),
     h(
       "div.columns",
       {},
       section("Arguments", form),
-      h("div", {}, outcome, code.element, schema("Input schema", task.input), schema("Output schema", task.output)),
+      h(
+        "div",
+        {},
+        outcome,
+        code.element,
+        schema("Input schema", task.input),
+        schema("Output schema", task.output),
+      ),
     ),
   );
 }

@@ -10,7 +10,13 @@ import { backLink, empty, errorBox } from "./widgets.js";
 export function tasksView() {
   const list = linkList({ role: "navigation", "aria-label": "Tasks and agents" });
   const count = h("p.count", { role: "status" }, "Loading…");
-  const filter = h("input", { type: "search", placeholder: "Filter", "aria-label": "Filter tasks", input: narrow, keydown });
+  const filter = h("input", {
+    type: "search",
+    placeholder: "Filter",
+    "aria-label": "Filter tasks",
+    input: narrow,
+    keydown,
+  });
   const detail = h("div.detail");
   let entries = null;
   let loading = null;
@@ -30,16 +36,23 @@ export function tasksView() {
       h("span.line", {}, h("span.name", {}, task.id), task.isAgent && h("span.tag", {}, "agent")),
       h("span.summary", {}, task.description.slice(0, 200).split("\n")[0]),
     );
-    return { task, link, words: `${task.id} ${task.description} ${task.isAgent ? "agent" : ""}`.toLowerCase() };
+    return {
+      task,
+      link,
+      words: `${task.id} ${task.description} ${task.isAgent ? "agent" : ""}`.toLowerCase(),
+    };
   }
 
   function narrow() {
     if (!entries) return;
     const words = filter.value.toLowerCase().split(/\s+/);
-    const found = [...entries.values()].filter((each) => words.every((word) => each.words.includes(word)));
+    const found = [...entries.values()].filter((each) =>
+      words.every((word) => each.words.includes(word)),
+    );
     list.show(found.map((each) => each.link));
     const all = `${entries.size.toLocaleString()} ${entries.size === 1 ? "task" : "tasks"}`;
-    count.textContent = found.length === entries.size ? all : `${found.length.toLocaleString()} of ${all}`;
+    count.textContent =
+      found.length === entries.size ? all : `${found.length.toLocaleString()} of ${all}`;
   }
 
   async function load() {
@@ -47,7 +60,11 @@ export function tasksView() {
       entries = new Map(readCatalog(await discover()).map((task) => [task.id, entry(task)]));
       narrow();
     } catch (error) {
-      fill(count, errorBox(error), button("Try again", () => show(chosen)));
+      fill(
+        count,
+        errorBox(error),
+        button("Try again", () => show(chosen)),
+      );
       loading = null;
     }
   }
@@ -61,10 +78,19 @@ export function tasksView() {
     // A page is kept, so that what was typed is still there after a look at its run.
     if (found) fill(detail, (found.page ??= taskPage(found.task)));
     else if (id) fill(detail, backLink("#tasks", "All tasks"), empty("No such task", id));
-    else if (entries.size) fill(detail, empty("Choose a task", "Read its docs, try it, and copy the code for that call."));
+    else if (entries.size)
+      fill(
+        detail,
+        empty("Choose a task", "Read its docs, try it, and copy the code for that call."),
+      );
     else fill(detail, empty("No tasks yet", "Decorate a function with @receiver, and reload."));
   }
 
-  const element = h("div.view", {}, h("div.side", {}, h("div.tools", {}, filter, count), list.element), detail);
+  const element = h(
+    "div.view",
+    {},
+    h("div.side", {}, h("div.tools", {}, filter, count), list.element),
+    detail,
+  );
   return { element, detail, list, show, hide() {} };
 }

@@ -16,7 +16,13 @@ export async function replaceToken(refused) {
 }
 
 function ask(again) {
-  const input = h("input", { id: "token", type: "password", autocomplete: "off", required: true, pattern: " *[!-~][ -~]*" });
+  const input = h("input", {
+    id: "token",
+    type: "password",
+    autocomplete: "off",
+    required: true,
+    pattern: " *[!-~][ -~]*",
+  });
   const form = h(
     "form",
     {},
@@ -28,7 +34,11 @@ function ask(again) {
     h("button.primary", {}, "Continue"),
   );
   // Nothing works without a token, so Escape must not leave a dead page behind.
-  const dialog = h("dialog", { "aria-labelledby": "token-title", close: () => dialog.isConnected && dialog.showModal() }, form);
+  const dialog = h(
+    "dialog",
+    { "aria-labelledby": "token-title", close: () => dialog.isConnected && dialog.showModal() },
+    form,
+  );
   document.body.appendChild(dialog).showModal();
   return new Promise((done) =>
     form.addEventListener("submit", (event) => {

@@ -19,7 +19,11 @@ export class Transcript {
     const source = asText(data.run);
     const agent = source && asText(data.agent);
     if (kind === "usage") return;
-    if (kind === "progress" && isNumber(data.done) && (this.progress.has(source) || this.progress.size < MAX_BARS)) {
+    if (
+      kind === "progress" &&
+      isNumber(data.done) &&
+      (this.progress.has(source) || this.progress.size < MAX_BARS)
+    ) {
       this.progress.set(source, { agent, done: toDouble(data.done), total: toDouble(data.total) });
       return;
     }

@@ -3,7 +3,8 @@
 import { block, h } from "./dom.js";
 import { asText } from "./json.js";
 
-export const badge = (status) => h("span.badge", { "data-status": status }, status.replace("_", " "));
+export const badge = (status) =>
+  h("span.badge", { "data-status": status }, status.replace("_", " "));
 
 export const errorBox = ({ code, message, details }) =>
   h(
