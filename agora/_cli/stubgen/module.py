@@ -1,0 +1,141 @@
+"""The module: its imports, its models, and a stub for each task."""
+
+import ast
+import pprint
+import textwrap
+from collections.abc import Iterable
+
+from agora._cli.stubgen.docstrings import docstring
+from agora._cli.stubgen.hints import Hints, Models, aliased, is_open, literal
+from agora._cli.stubgen.names import USED, Scope, identifier
+from agora._errors import AgoraError, printable
+from agora._json import BadValue
+from agora._schema.contract import check_task_id
+from agora._schema.raw import tidy
+from agora._schema.walk import Schema
+from agora._sender.catalog import Published
+
+_HEAD = '''\
+"""Stubs written by `agora stubs`. Call one as `task.at(url)(...)`."""
+
+from __future__ import annotations'''
+_UNSET = """\
+# An argument with this default is left out, so that the receiver's own default applies.
+UNSET: Any = object()"""
+_OMITTABLE = """\
+# A field of this type is left out when it is None, and is None when it was left out.
+_T = TypeVar("_T")
+Omittable = Annotated[_T | SkipJsonSchema[None], Field(exclude_if=lambda value: value is None)]"""
+_STANDARD = {
+    "decimal": ["Decimal"],
+    "typing": ["Annotated", "Any", "Literal", "TypeVar"],
+    "uuid": ["UUID"],
+}
+_PYDANTIC = {
+    "pydantic": ["BaseModel", "ConfigDict", "Field"],
+    "pydantic.json_schema": ["SkipJsonSchema"],
+}
+_WIDTH = 100
+
+
+def write_module(tasks: Iterable[Published]) -> tuple[str, list[str]]:
+    """The source, and why each task that it lacks was left out."""
+    tasks = list(tasks)
+    scope = Scope(USED)
+    ids = dict.fromkeys(task.id for task in tasks)
+    names = scope.claim_all(ids, lambda text: identifier(text, "task"))
+    models, stubs, skipped, seen = Models(scope), [], [], set()
+    for task in tasks:
+        name = scope.claim(names[task.id]) if task.id in seen else names[task.id]
+        seen.add(task.id)
+        known, written = dict(models.names), len(models.sources)
+        try:
+            stubs.append(_stub(task, name, models))
+        except (AgoraError, BadValue) as error:
+            models.names, models.sources = known, models.sources[:written]
+            skipped.append(f"{printable(task.id, 80)}: {printable(error)}")
+    body = "\n\n\n".join([*models.sources, *stubs])
+    return f"{_preamble(body)}\n\n\n{body}".rstrip() + "\n", skipped
+
+
+def _preamble(body: str) -> str:
+    used = _names_in(body)
+    helpers = [
+        text for name, text in (("UNSET", _UNSET), ("Omittable", _OMITTABLE)) if name in used
+    ]
+    used |= _names_in("\n".join(helpers))
+    standard = ["import datetime"] * ("datetime" in used) + _imports(_STANDARD, used)
+    others = ["import agora", *_imports(_PYDANTIC, used)]
+    parts = [_HEAD, "\n".join(standard), "\n".join(others), "sender = agora.Sender()", *helpers]
+    return "\n\n".join(filter(None, parts))
+
+
+def _names_in(source: str) -> set[str]:
+    return {node.id for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Name)}
+
+
+def _imports(homes: dict[str, list[str]], used: set[str]) -> list[str]:
+    needed = {home: [name for name in names if name in used] for home, names in homes.items()}
+    return [f"from {home} import {', '.join(names)}" for home, names in needed.items() if names]
+
+
+def _stub(task: Published, name: str, models: Models) -> str:
+    options = [] if check_task_id(task.id) == name else [f"task_id={literal(task.id)}"]
+    takes = Hints(_as_published(task, "input_schema"), models)
+    gives = Hints(_as_published(task, "output_schema"), models)
+    parameters, described, is_typed = _parameters(takes, name)
+    if not is_typed:
+        schema = pprint.pformat(task.input_schema, width=_WIDTH - 20, sort_dicts=False)
+        options.append("input_schema=" + textwrap.indent(schema, " " * 17).lstrip())
+    result = gives.of(gives.shapes.root, f"{name} result")
+    text = task.document.description.strip() or f"Call {name}."
+    if "properties" not in gives.shapes.root and (about := gives.about(gives.shapes.root)):
+        text += f"\n\nResult: {about}"
+    return "\n".join(
+        [
+            _call("@sender.task", options, "") if options else "@sender.task",
+            _call(f"def {name}", parameters, f" -> {result}:"),
+            *docstring(text, described),
+            "    raise NotImplementedError",
+        ]
+    )
+
+
+def _as_published(task: Published, which: str) -> Schema:
+    """With its patterns, by which a decimal is known."""
+    stated = getattr(task.offer, which)
+    return tidy({} if stated in (None, True) else stated, which)
+
+
+def _parameters(hints: Hints, task_name: str) -> tuple[list[str], dict[str, str], bool]:
+    """Their source, their descriptions, and whether they say all that the schema does."""
+    shapes = hints.shapes.of(hints.shapes.root)
+    if len(shapes) != 1:
+        return ["**arguments: Any"], {}, False
+    shape, is_typed = shapes[0], not is_open(shapes[0])
+    fields = {key: node for key, node in shape.properties.items() if hints.shapes.of(node)}
+    scope = Scope(["target"])
+    names = scope.claim_all(fields, lambda text: identifier(text, "argument"))
+    parameters, described = [], {}
+    for wire_name in sorted(fields, key=lambda key: key not in shape.required):
+        name, node = names[wire_name], fields[wire_name]
+        if not is_typed and name != wire_name:  # beside a written schema, no alias applies
+            continue
+        hint, default = hints.of(node, f"{task_name} {wire_name}"), None
+        if wire_name not in shape.required and (default := hints.default(node)) is None:
+            default = "UNSET" if is_typed else "None"
+            if not is_typed and not hint.endswith("None"):
+                hint += " | None"
+        source = f"{name}: {aliased(hint, name, wire_name)}"
+        parameters.append(f"{source} = {default}" if default else source)
+        described[name] = hints.about(node)
+    if not is_typed:
+        parameters.append(f"**{scope.claim('others')}: Any")
+    return parameters, described, is_typed
+
+
+def _call(start: str, items: list[str], end: str) -> str:
+    line = f"{start}({', '.join(items)}){end}"
+    if len(line) <= _WIDTH and "\n" not in line:
+        return line
+    return "\n".join([f"{start}(", *(f"    {item}," for item in items), f"){end}"])
