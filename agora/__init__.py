@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from agora import mcp as mcp
     from agora import toolformers as toolformers
     from agora import utils as utils
     from agora._agents.agent import Agent
@@ -106,7 +107,7 @@ _HOMES = {
 
 
 def _load(name: str) -> Any:
-    if name in ("toolformers", "utils"):
+    if name in ("mcp", "toolformers", "utils"):
         return importlib.import_module(f"agora.{name}")
     for module, names in _HOMES.items():
         if name in names:

@@ -7,9 +7,11 @@ from agora._cli.call import call
 from agora._cli.chat import chat
 from agora._cli.check import check
 from agora._cli.inspect import inspect
+from agora._cli.mcp import mcp
 from agora._cli.runs import runs
 from agora._cli.serve import serve
 from agora._cli.store import store
+from agora._cli.stubs import stubs
 from agora._cli.worker import worker
 
 
@@ -19,5 +21,5 @@ def main() -> None:
     """Serve, inspect, call and check Agora receivers."""
 
 
-for command in (serve, worker, inspect, call, chat, runs, check, bindings, store):
+for command in (serve, worker, inspect, call, chat, runs, check, bindings, store, stubs, mcp):
     main.add_command(command)

@@ -1,0 +1,86 @@
+"""A server's tools as typed tasks, and their results as tasks' results."""
+
+import logging
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from mcp import types
+
+from agora._errors import AgoraError, ErrorCode, OutcomeUnknownError, TaskError, printable
+from agora._json import BadValue
+from agora._mcp import wrapping
+from agora._schema.raw import tidy
+from agora._wire.document import Offer
+from agora._wire.envelope import read_code
+from agora._wire.hashes import hash_of
+from agora._wire.metadata import write_value
+
+#: In a failed result's `_meta`: the code and details, for which MCP has no place.
+ERROR_KEY = "agora/error"
+
+log = logging.getLogger("agora.mcp")
+
+
+class Listed(NamedTuple):
+    name: str
+    document: str
+    has_output_schema: bool
+    is_wrapped: bool
+
+    def value_of(self, result: types.CallToolResult) -> Any:
+        """Raises the error that the result holds instead."""
+        texts = [block.text for block in result.content if isinstance(block, types.TextContent)]
+        if result.is_error:
+            raise _failure("\n".join(texts) or "The tool failed.", result.meta or {})
+        data = result.structured_content
+        if self.is_wrapped and isinstance(data, dict) and wrapping.KEY in data:
+            return data[wrapping.KEY]
+        if data is not None and not self.is_wrapped:
+            return data
+        if self.has_output_schema:
+            if self.is_wrapped or "structured_content" not in result.model_fields_set:
+                raise TaskError(
+                    f"{printable(self.name)} ran, but gave no result that fits its output schema.",
+                    code=ErrorCode.INVALID_OUTPUT,
+                )
+            return None
+        if len(texts) == len(result.content):
+            return "\n".join(texts) if texts else None
+        return [b.model_dump(mode="json", by_alias=True, exclude_none=True) for b in result.content]
+
+
+def _failure(text: str, meta: dict[str, Any]) -> AgoraError:
+    ours = meta[ERROR_KEY] if isinstance(meta.get(ERROR_KEY), dict) else {}
+    code = read_code(ours.get("code"))
+    if ours.get("outcomeUnknown") is True:
+        return OutcomeUnknownError(printable(text.removeprefix(f"{code}: ")), code=code)
+    return TaskError(text.removeprefix(f"{code}: "), code=code, details=ours.get("details"))
+
+
+def by_hash(tools: Iterable[types.Tool]) -> dict[str, Listed]:
+    """A tool that cannot be read is logged, and spoils none of the others."""
+    found = {}
+    for tool in tools:
+        try:
+            listed = _read(tool)
+            found[hash_of(listed.document)] = listed
+        except (AgoraError, BadValue, UnicodeError) as error:
+            log.warning("Left out the tool %s: %s", printable(tool.name), printable(error))
+    return found
+
+
+def _read(tool: types.Tool) -> Listed:
+    output = tidy(tool.output_schema or {}, "output_schema")
+    is_fastmcp = not {"fastmcp", "_fastmcp"}.isdisjoint(tool.meta or ())
+    inner = wrapping.unwrap(output, marks_wrappers=is_fastmcp)
+    offer = Offer(tool.name, tool.input_schema, output if inner is None else inner)
+    # Not `task_document`, which would promise runs and idempotency keys.
+    lines = [
+        f"name: {write_value(tool.name)}",
+        f"description: {write_value(tool.description or '')}",
+        "multiround: false",
+        f"task: {write_value(offer._asdict())}",
+        "---",
+        "A tool of an MCP server.",
+    ]
+    return Listed(tool.name, "\n".join(lines), tool.output_schema is not None, inner is not None)

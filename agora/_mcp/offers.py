@@ -1,0 +1,89 @@
+"""A receiver's tasks as MCP tools, and their outcomes as tools' results."""
+
+import itertools
+import logging
+import re
+from typing import Any, NamedTuple
+
+from mcp import types
+
+from agora import _json
+from agora._errors import AgoraError, OutcomeUnknownError
+from agora._mcp import wrapping
+from agora._mcp.listing import ERROR_KEY
+from agora._schema.raw import tidy
+from agora._schema.walk import Schema
+from agora._sender.catalog import Catalog, Published
+
+_NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9._-]")
+_MAX_NAME = 128
+
+log = logging.getLogger("agora.mcp")
+
+
+class Offered(NamedTuple):
+    task: Published
+    tool: types.Tool
+    is_wrapped: bool
+
+    def success(self, value: Any) -> types.CallToolResult:
+        text = value if isinstance(value, str) else _json.text_of(value)
+        return types.CallToolResult(
+            content=[types.TextContent(type="text", text=text)],
+            structured_content={wrapping.KEY: value} if self.is_wrapped else value,
+        )
+
+
+def failure(error: AgoraError) -> types.CallToolResult:
+    fields = {
+        "code": str(error.code),
+        "details": error.details,
+        "outcomeUnknown": isinstance(error, OutcomeUnknownError),
+    }
+    return types.CallToolResult(
+        content=[types.TextContent(type="text", text=f"{error.code}: {error.message}")],
+        is_error=True,
+        _meta={ERROR_KEY: fields},
+    )
+
+
+def by_name(catalog: Catalog) -> dict[str, Offered]:
+    found: dict[str, Offered] = {}
+    # An id that MCP allows keeps its name, whatever another's is changed to.
+    for task in sorted(catalog.tasks.values(), key=lambda task: _allowed(task.id) != task.id):
+        stem = _allowed(task.id)
+        numbered = (f"{stem[: _MAX_NAME - 8]}_{number}" for number in itertools.count(2))
+        name = next(name for name in itertools.chain([stem], numbered) if name not in found)
+        try:
+            found[name] = _offer(name, task)
+        except AgoraError as error:
+            log.warning("Left out the task %s: %s", name, error)
+    return found
+
+
+def _allowed(task_id: str) -> str:
+    return _NOT_IN_A_NAME.sub("_", task_id)[:_MAX_NAME] or "_"
+
+
+def _offer(name: str, task: Published) -> Offered:
+    stated = task.offer.input_schema
+    # Patterns tell the client's model what to write, and nothing here runs them.
+    takes = tidy(stated, "input_schema") if isinstance(stated, dict) else task.input_schema
+    is_wrapped = task.output_schema.get("type") != "object"
+    gives = (wrapping.wrap if is_wrapped else wrapping.as_it_is)(task.output_schema)
+    tool = types.Tool(
+        name=name,
+        description=task.document.description or None,
+        input_schema=_as_object(takes),
+        output_schema=_as_object(gives),
+    )
+    return Offered(task, tool, is_wrapped)
+
+
+def _as_object(schema: Schema) -> Schema:
+    """MCP allows neither a list of types at the root, nor true or false as a field's schema."""
+    fields = {
+        name: node if isinstance(node, dict) else {} if node else {"not": {}}
+        for name, node in schema.get("properties", {}).items()
+    }
+    return {**schema, "type": "object", "properties": fields}
