@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo cluster test lint bench live
+.PHONY: demo cluster test oldest lint bench live
 
 demo: $(READY)
 	$(BIN)/python examples/timezones/demo.py
@@ -11,7 +11,15 @@ cluster: $(READY)
 	$(BIN)/python examples/cluster/demo.py
 
 test: $(READY)
-	$(BIN)/python -m pytest -q
+	$(BIN)/python -m pytest -q -n 3 --dist loadfile
+
+# The tests again, with each dependency at its lower bound.
+oldest: $(READY)
+	$(BIN)/uv venv --clear --python $(PYTHON) .envs/oldest
+	$(BIN)/uv pip compile --quiet --resolution lowest-direct --no-deps pyproject.toml \
+		$(foreach extra,claude mcp otel postgres stubs,--extra $(extra)) > .envs/oldest.txt
+	$(BIN)/uv pip install --python .envs/oldest --constraint .envs/oldest.txt --editable ".[dev]"
+	.envs/oldest/bin/python -m pytest -q -n 3 --dist loadfile $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

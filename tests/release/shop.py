@@ -1,0 +1,92 @@
+"""A program that leaves some of everything in a store: `python -m tests.release.shop FILE`.
+
+The file that it wrote under each released format is in `stores/`, and is never written again.
+"""
+
+import sqlite3
+import sys
+from types import SimpleNamespace
+
+from pydantic import BaseModel
+
+import agora
+from agora.testing import ScriptedModel
+from tests.support.agents import delegate, echoing, reporting
+from tests.support.runs import until
+
+AGES = 1e10
+LIMITS = agora.Limits(
+    max_run_seconds=AGES,
+    run_retention_seconds=AGES,
+    session_seconds=AGES,
+    conversation_seconds=AGES,
+)
+COUNTER = "name: counter\ndescription: Counts.\nmultiround: true\n---\nAnswers with a count."
+BASKET = agora.AgentId("basket", "ann")
+
+
+class Names(BaseModel):
+    names: list[str] = []
+
+
+class Basket(agora.Task):
+    state: Names
+
+    @agora.on_message
+    def add(self, name: str) -> list[str]:
+        self.state.names.append(name)
+        return self.state.names
+
+
+def pay() -> str:
+    return "paid"
+
+
+def open_shop(store, word, model=None):
+    """`word` is what a step gives now, which tells a replayed step from a repeated one."""
+    receiver = agora.Receiver(name="shop", store=store, limits=LIMITS)
+    sender = agora.Sender(store=store, model=model)
+    Basket.register(receiver, "basket")
+
+    @receiver(durable=True)
+    def order(ctx: agora.Context) -> list[str]:
+        return [ctx.step("word", lambda: word), ctx.ask("Go?", ["yes"]), *ctx.steering()]
+
+    @receiver
+    def double(n: int) -> int:
+        return 2 * n
+
+    @sender.task
+    def twice(number: int) -> int: ...
+
+    @receiver.protocol(COUNTER)
+    def count(body: str, ctx: agora.Context) -> str:
+        ctx.conversation["n"] = ctx.conversation.get("n", 0) + 1
+        return str(ctx.conversation["n"])
+
+    asks = agora.ToolPolicy(ask=["pay"])
+    payer = agora.Agent(
+        "payer", model=reporting([agora.ToolCall("pay")]), tools=[pay], tool_policy=asks
+    )
+    lead = agora.Agent("lead", model=reporting([delegate("payer", "Pay")]), team=[payer])
+    receiver.add(lead)
+    receiver.add(echo := agora.Agent("echo", model=echoing()))
+    order = sender.task(order).at(receiver, idempotency_key="order")
+    return SimpleNamespace(**locals())
+
+
+if __name__ == "__main__":
+    match = {"task": "double", "arguments": {"number": "n"}, "result": {"$": "$"}}
+    shop = open_shop(sys.argv[1], "old", ScriptedModel({"match": match}))
+    shop.twice(1, target=shop.receiver)
+    shop.sender.send_message("tea", BASKET, target=shop.receiver, idempotency_key="tea")
+    shop.sender.conversation(shop.receiver, protocol=COUNTER)("x")
+    shop.echo.run("one", "session").result()
+    for run in (shop.lead.run("Go", idempotency_key="lead"), shop.order.start()):
+        until(run, "approval_requested")
+    run.controller().steer("quickly")
+    shop.receiver.shutdown()
+    shop.sender.close()
+    sqlite3.connect(sys.argv[1]).executescript(
+        "PRAGMA page_size = 1024; PRAGMA journal_mode = DELETE; VACUUM"
+    )
