@@ -2,6 +2,7 @@
 
 import agora
 
+QUESTION = "What is the temperature in Nairobi?"
 BUDGET = agora.Budget(max_turns=8)
 
 
@@ -21,8 +22,8 @@ def forecaster(model, asked):
     )
 
 
-def judge(agent, asked):
-    run = agent.run("What is the temperature in Nairobi?")
+def judge(agent, asked, prompt):
+    run = agent.run(prompt)
     result = run.result()
     used = [event.data["tool"] for event in run.events() if event.kind == "tool_started"]
     detail = f"{result.output or result.error} (tools: {used}; {result.usage.model_calls} turns)"
@@ -32,15 +33,27 @@ def judge(agent, asked):
 
 
 def one_tool(model):
-    return judge(forecaster(model, asked := []), asked)
+    return judge(forecaster(model, asked := []), asked, QUESTION)
 
 
-def one_delegation(model):
-    team = [forecaster(model, asked := [])]
-    instructions = "Pass each question to a teammate, then give the answer in one sentence."
-    return judge(
-        agora.Agent("lead", instructions=instructions, model=model, team=team, budget=BUDGET), asked
+def lead(model, asked):
+    return agora.Agent(
+        "lead",
+        instructions="Pass each question to a teammate, then give the answer in one sentence.",
+        model=model,
+        team=[forecaster(model, asked)],
+        budget=BUDGET,
     )
 
 
-CASES = [one_tool, one_delegation]
+def delegates_unbidden(model):
+    return judge(lead(model, asked := []), asked, QUESTION)
+
+
+def delegates_when_told(model):
+    return judge(
+        lead(model, asked := []), asked, f"Use the task tool to ask the forecaster: {QUESTION}"
+    )
+
+
+CASES = [one_tool, delegates_unbidden, delegates_when_told]
