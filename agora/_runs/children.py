@@ -162,22 +162,11 @@ class Child(RunHandle[T]):
     def _follow(self) -> None:
         parent, relayed = self._parent, set[str]()
         try:
-            before = self._fresh()
-            for request in before.get("requests") or ():
-                self._relay(request, relayed)
-            after = 0 if self._on_event and not self.resumed else before["sequence"]
-            with contextlib.closing(follow(self._source, self.id, after)) as events:
-                for event in (
-                    () if before["status"] in FINAL and after >= before["sequence"] else events
-                ):
-                    if parent.stop or parent.finished:
-                        return
-                    if event is not None and not event.kind.startswith("approval_"):
-                        if self._on_event is not None:
-                            self._on_event(event)
-                    elif event is not None and event.sequence > before["sequence"]:
-                        self._hear(event, relayed)
-            view = before if before["status"] in FINAL else self._fresh()
+            view = self._fresh()
+            if view["status"] not in FINAL or self._on_event is not None:
+                if not self._read_events(view, relayed):
+                    return
+                view = self._fresh()
             if view["status"] not in FINAL:
                 raise AgoraError(
                     "A run's events ended before it did.", code=ErrorCode.INVALID_REPLY
@@ -197,17 +186,32 @@ class Child(RunHandle[T]):
                 self._following = False
                 parent.changed.notify_all()
 
+    def _read_events(self, before: View, relayed: set[str]) -> bool:
+        """To the child's last. False if the parent has stopped first."""
+        parent, requests = self._parent, before.get("requests") or ()
+        after = 0 if self._on_event and not self.resumed else before["sequence"]
+        for request in requests if after else ():
+            self._relay(request, relayed)
+        with contextlib.closing(follow(self._source, self.id, after)) as events:
+            for event in events:
+                if parent.stop or parent.finished:
+                    return False
+                if event is None:
+                    continue
+                if event.kind == "approval_resolved":
+                    self._withdraw(self._our_id(event.data.get("id")), relayed)
+                elif event.kind == "approval_requested":
+                    if event.sequence > before["sequence"] or event.data in requests:
+                        self._relay(event.data, relayed)
+                elif self._on_event is not None:
+                    self._on_event(event)
+        return True
+
     def _end(self, relayed: set[str], view: View | None) -> None:
         for ours in list(relayed):
             self._withdraw(ours, relayed)
         on_end, self._on_end, self._on_event = self._on_end, lambda view: None, None
         on_end(view)
-
-    def _hear(self, event: Event, relayed: set[str]) -> None:
-        if event.kind == "approval_requested":
-            self._relay(event.data, relayed)
-        elif event.kind == "approval_resolved":
-            self._withdraw(self._our_id(event.data.get("id")), relayed)
 
     def _fresh(self) -> View:
         return patiently(self._source, lambda: self._source.read(self.id))
