@@ -17,7 +17,7 @@ test: $(READY)
 oldest: $(READY)
 	$(BIN)/uv venv --clear --python $(PYTHON) .envs/oldest
 	$(BIN)/uv pip compile --quiet --resolution lowest-direct --no-deps pyproject.toml \
-		$(foreach extra,claude mcp otel postgres stubs,--extra $(extra)) > .envs/oldest.txt
+		$(foreach extra,claude mcp otel postgres,--extra $(extra)) > .envs/oldest.txt
 	$(BIN)/uv pip install --python .envs/oldest --constraint .envs/oldest.txt --editable ".[dev]"
 	.envs/oldest/bin/python -m pytest -q -n 3 --dist loadfile $(ARGS)
 

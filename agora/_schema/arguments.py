@@ -62,7 +62,7 @@ def default_of(slot: Slot) -> Any:
 class TypedArguments:
     def __init__(self, signature: Signature) -> None:
         fields = {slot.name: _field(slot) for slot in signature.parameters}
-        shape = with_config(ConfigDict(extra="forbid"))(TypedDict("Arguments", fields))  # type: ignore[operator]
+        shape = with_config(ConfigDict(extra="forbid"))(_record("Arguments", fields))
         try:
             self._codec = TypedCodec(shape, signature.namespace)
         except UNCARRIABLE as error:
@@ -83,7 +83,9 @@ class TypedArguments:
             return
         try:
             if default is not MISSING and default is not None:
-                slot_codec(slot, signature).encode(default)
+                # In a record, since pydantic warns of an alias anywhere else.
+                alone = _record("Default", {"value": slot.type})
+                TypedCodec(alone, signature.namespace).encode({"value": default})
         except BadValue:
             return  # a sentinel: leaving the argument out is the only way to say it
         if default is not MISSING:
@@ -106,6 +108,10 @@ class TypedArguments:
             raise _unknown(data, known)
         decoded: dict[str, Any] = self._codec.decode(data)
         return decoded
+
+
+def _record(name: str, fields: dict[str, Any]) -> Any:
+    return TypedDict(name, fields)  # type: ignore[operator]
 
 
 def _field(slot: Slot) -> Any:

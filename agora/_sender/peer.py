@@ -118,7 +118,8 @@ class Link:
         )
 
     def _discover(self) -> dict[str, Any] | None:
-        return self._exchange(HttpRequest("GET", "/wellknown", self._headers), _read_listing)
+        headers = {**self._headers, TIMEOUT_HEADER: f"{self.seconds_left:.3f}"}
+        return self._exchange(HttpRequest("GET", "/wellknown", headers), _read_listing)
 
     def _exchange(
         self, request: HttpRequest, read: Callable[[HttpReply, str], T], repeatable: bool = False

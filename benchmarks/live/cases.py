@@ -236,11 +236,16 @@ def a_negotiated_protocol(model):
         """Describe the weather in a city, with its temperature."""
         return f"{CELSIUS[city]} degrees Celsius"
 
-    def not_typed(binding):  # this case is about negotiation, so a conversion is turned down
-        return binding.document is not None
+    class NoMatch(agora.Model):
+        """This case is about negotiation, so the one question that would avoid it is not put."""
+
+        def complete(self, request):
+            if request.purpose == "mapping":
+                return agora.ModelReply('{"match": null}')
+            return model.complete(request)
 
     receiver = agora.Receiver(tools=[lookup], model=model, store=":memory:")
-    sender = sender_with(model, negotiation_threshold=0, approve=not_typed)
+    sender = sender_with(NoMatch(), negotiation_threshold=0)
     got = sender.task(temperature_in)("Lima", target=receiver)
     return judged(got, 17.5)[0], f"{got}, on the {sender.usage()[0].rung} rung"
 

@@ -1,4 +1,3 @@
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +32,7 @@ def refuse() -> int: ...
 
 @pytest.fixture(scope="session")
 def python():
-    return environments._built("fastmcp", sys.executable, [["fastmcp==4.2.10"]])
+    return environments.fastmcp()
 
 
 @pytest.mark.parametrize("transport", ["stdio", "http"])

@@ -43,6 +43,10 @@ def frameworks():
     return _built("frameworks", sys.executable, steps, (ROOT / "pyproject.toml").read_text())
 
 
+def fastmcp():
+    return _built("fastmcp", sys.executable, [["fastmcp==4.2.10"]])
+
+
 def _built(name, base, steps, depends_on=""):
     folder = ROOT / ".envs" / name
     python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
