@@ -5,6 +5,7 @@ from collections import deque
 from typing import Any
 
 from agora import _json
+from agora._errors import setting_error
 from agora._models.base import Model, ModelReply, ModelRequest, ToolCall, model_error
 
 __all__ = ["ScriptedModel"]
@@ -25,6 +26,8 @@ class ScriptedModel(Model):
     """
 
     def __init__(self, *replies: Any, **by_purpose: Any) -> None:
+        if any(isinstance(reply, list) for reply in replies):
+            raise setting_error("Give each reply as an argument, or a list under a purpose's name.")
         self.requests: list[ModelRequest] = []
         self._replies = deque(replies)
         self._by_purpose = {

@@ -21,6 +21,8 @@ _MAX_BYTES = Limits().max_reply_bytes
 def as_task(tool: Any) -> TaskHandler:
     if isinstance(tool, RemoteTask):
         raise SchemaError(f"Say where the tool {tool.__name__} runs: pass {tool.__name__}.at(url).")
+    if not callable(tool) and hasattr(tool, "tools"):
+        raise SchemaError("For an MCP server's tools, pass tools=server.tools().")
     if isinstance(tool, BoundTask):
         definition = tool.__wrapped__._definition
         signature = replace(definition.signature, function=_reporting(tool), context=None)

@@ -18,14 +18,14 @@ from agora._sender.stub import Options
 FAILED, USAGE, UNREACHABLE, DENIED, UNKNOWN = 1, 2, 3, 4, 5
 
 _EXIT_CODES: dict[str, int] = {
-    **dict.fromkeys((ErrorCode.INVALID_INPUT, ErrorCode.NO_MATCHING_TASK), USAGE),
+    **dict.fromkeys(
+        (ErrorCode.INVALID_INPUT, ErrorCode.NO_MATCHING_TASK, ErrorCode.NOT_FOUND), USAGE
+    ),
     **dict.fromkeys((ErrorCode.INVALID_TARGET, ErrorCode.INVALID_SETTING), USAGE),
     **dict.fromkeys(
         (ErrorCode.UNAVAILABLE, ErrorCode.OVERLOADED, ErrorCode.TIMED_OUT), UNREACHABLE
     ),
-    **dict.fromkeys(
-        (ErrorCode.TLS_FAILED, ErrorCode.NOT_FOUND, ErrorCode.INVALID_REPLY), UNREACHABLE
-    ),
+    **dict.fromkeys((ErrorCode.TLS_FAILED, ErrorCode.INVALID_REPLY), UNREACHABLE),
     **dict.fromkeys((ErrorCode.UNAUTHORIZED, ErrorCode.FORBIDDEN), DENIED),
 }
 

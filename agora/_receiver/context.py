@@ -9,6 +9,7 @@ from typing import Any, Protocol, Self, TypeVar
 
 from agora import _json, _threads
 from agora._errors import AgoraError, ErrorCode, SchemaError, TaskError
+from agora._receiver.pending import Pending
 from agora._runs import messages
 from agora._runs.execution import UNATTENDED, Execution, bounded_json, current, wait_in_thread
 from agora._runs.ledger import timed_out
@@ -103,7 +104,7 @@ class Context(Injected):
             raise _misuse(f"ask takes a prompt and a list of 1 to {MAX_OPTIONS} short strings.")
         if (execution := self._execution) is None:
             raise TaskError(UNATTENDED, code=ErrorCode.CONFLICT)
-        return self._blocking(lambda: execution.ask(prompt, listed))
+        return self._blocking("ask", lambda: execution.ask(prompt, listed))
 
     def step(self, name: str, function: Callable[[], Any], *, repeatable: bool = False) -> Any:
         """Call `function` and return its result; in a resumed run, return what it gave before.
@@ -135,7 +136,7 @@ class Context(Injected):
                 return codec.decode(work())
             return codec.decode(step(execution, name, work, repeatable=repeatable, name=entry))
 
-        return self._blocking(run, only_waits=False)
+        return self._blocking("step", run, only_waits=False)
 
     def run_process(self, command: Sequence[str], **options: Any) -> Any:
         """Run a program, emitting what it prints as `process_output`. A cancel kills it.
@@ -158,7 +159,7 @@ class Context(Injected):
                 execution.check()
             return done
 
-        return self._blocking(run, only_waits=False)
+        return self._blocking("run_process", run, only_waits=False)
 
     def send_message(
         self,
@@ -171,7 +172,8 @@ class Context(Injected):
         """Send to an addressed task of this receiver, as this caller. Returns its `RunResult`."""
         post, terms = self._mail(), Terms(timeout=timeout)
         return self._blocking(
-            lambda: messages.send(post, message, recipient, terms, output_type, None)
+            "send_message",
+            lambda: messages.send(post, message, recipient, terms, output_type, None),
         )
 
     def publish_message(self, message: Any, topic: TopicId) -> list[Receipt]:
@@ -194,11 +196,10 @@ class Context(Injected):
         finally:
             current.reset(token)
 
-    def _blocking(self, work: Callable[[], Any], only_waits: bool = True) -> Any:
+    def _blocking(self, method: str, work: Callable[[], Any], only_waits: bool = True) -> Any:
         if _threads.on_task_loop():
-            return (wait_in_thread if only_waits else _threads.in_thread)(
-                lambda: self._within_run(work)
-            )
+            elsewhere = wait_in_thread if only_waits else _threads.in_thread
+            return Pending(method, elsewhere(lambda: self._within_run(work)))
         return self._within_run(work)
 
     def __repr__(self) -> str:

@@ -12,6 +12,7 @@ from typing import Any
 from agora import _json, _threads, _tracing
 from agora._errors import AgoraError, ErrorCode, Refusal, SchemaError, TaskError
 from agora._receiver.context import Context
+from agora._receiver.pending import all_awaited
 from agora._receiver.turn import Turn
 from agora._runs.admission import Order
 from agora._runs.execution import Incomplete, current
@@ -39,7 +40,10 @@ def run_user_code(what: str, work: Callable[[], Any]) -> Any:
     """Return what `work` returns, awaited if need be. Only a TaskError escapes unmasked."""
     try:
         value = work()
-        return _awaited(value) if inspect.isawaitable(value) else value
+        if not inspect.isawaitable(value):
+            return value
+        with all_awaited():
+            return _awaited(value)
     except TaskError as error:
         details = None
         with contextlib.suppress(_json.BadValue):  # the message matters more than odd details

@@ -200,8 +200,10 @@ class RunHandle(Generic[T]):
         if timeout != 0 and self._view["status"] not in FINAL:
             refuse_on_task_loop("Write `await run`.")
         if not self._wait(math.inf if timeout is None else timeout):
+            asked = [request["prompt"] for request in self._view.get("requests") or ()]
+            why = f" It waits for an answer to: {printable(asked[0], 200)}" if asked else ""
             raise OutcomeUnknownError(
-                f"The run {self.id} has not ended within the timeout. It goes on.",
+                f"The run {self.id} has not ended within the timeout. It goes on.{why}",
                 code=ErrorCode.TIMED_OUT,
                 details={"run_id": self.id},
             )

@@ -34,7 +34,6 @@ class Reader:
             while not run.ended and (left := end - time.monotonic()) > 0 and (not hold or hold()):
                 if news := watch.wait(min(left, _GLANCE_SECONDS) if hold else left):
                     run = self.get(run_id, caller) if news is True else news
-                    seconds = 0
         return self.get(run_id, caller) if seconds and not run.ended else run
 
     def events(

@@ -31,8 +31,8 @@ class _Address:
     key: str
 
     def __post_init__(self) -> None:
-        check_name(f"The type of a {type(self).__name__}", self.type)
-        check_name(f"The key of a {type(self).__name__}", self.key)
+        check_name(f"{type(self).__name__}.type", self.type)
+        check_name(f"{type(self).__name__}.key", self.key)
 
     def __str__(self) -> str:
         return f"{self.type}/{self.key}"

@@ -56,7 +56,7 @@ class Published:
         try:
             inputs, outputs = Shapes(self.input_schema), Shapes(self.output_schema)
             fields = " | ".join(
-                inputs.describe_fields(shape) for shape in inputs.of(inputs.root)[:5]
+                inputs.describe_fields(shape, 2) for shape in inputs.of(inputs.root)[:5]
             )
             return f"{printable(self.id)}({fields}) -> {outputs.describe(outputs.root)}"
         except (AgoraError, BadValue):

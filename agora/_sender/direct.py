@@ -88,6 +88,7 @@ def no_match(
         lines.append("It publishes no typed tasks.")
     else:
         lines.append("It has no /wellknown route: check that this is the receiver's base URL.")
+        lines.append("If it is an MCP server, make agora.mcp.RemoteServer(url) the target.")
     if catalog.skipped:
         lines += ["Documents that could not be read:", *(f"  {x}" for x in catalog.skipped[:5])]
     return AgoraError(

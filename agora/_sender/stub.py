@@ -103,8 +103,10 @@ class RemoteTask(Generic[P, R]):
             # A missing argument is left for the schema to name.
             arguments = self._python.bind_partial(*args, **kwargs).arguments
         except TypeError as error:
+            is_option = kwargs.keys() & {"timeout", "token", "idempotency_key"}
+            hint = " Options for the call go in .at(url, ...)." if is_option else ""
             raise AgoraError(
-                f"Invalid arguments for {self._definition.task_id}: {error}.",
+                f"Invalid arguments for {self._definition.task_id}: {error}.{hint}",
                 code=ErrorCode.INVALID_INPUT,
             ) from None
         if self._extras:

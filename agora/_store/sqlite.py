@@ -123,14 +123,16 @@ class SqliteStore(Store):
             with contextlib.suppress(FileExistsError):
                 path.touch(mode=0o600, exist_ok=False)  # it holds conversations
             # Read-only, so that a file that we will refuse is not even checkpointed.
-            reader = sqlite3.connect(f"{path.as_uri()}?mode=ro", BUSY_SECONDS, uri=True)
+            reader = sqlite3.connect(f"{path.as_uri()}?mode=ro", timeout=BUSY_SECONDS, uri=True)
             with contextlib.closing(reader):
                 self._is_empty(reader)
                 if path.stat().st_size <= _CHECKED_UP_TO_BYTES:
                     (verdict,) = reader.execute("PRAGMA quick_check(1)").fetchone()
                     if verdict != "ok":
                         raise self.damaged(" ".join(verdict.split()))
-        db = sqlite3.connect(self.path, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+        db = sqlite3.connect(
+            self.path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
+        )
         _use_wal(db)
         db.execute("PRAGMA synchronous = NORMAL")
         if self._is_empty(db):

@@ -43,5 +43,6 @@ def test_it_installs_and_runs_the_readme_the_kit_and_the_console(form, spawn):
     ).url()
     assert "RUN-2" in run(agora, "check", url, "--json")
     page = requests.get(url, headers={"Accept": "text/html"})
-    assets = re.findall(r'(?:src|href)="([^"#:]+)"', page.text)
-    assert assets and all(requests.get(f"{url}/{asset}").ok for asset in assets)
+    assert "<html" in page.text
+    assets = (ROOT / "agora/_console/static").glob("*.*s")
+    assert {requests.get(f"{url}/_console/{path.name}").status_code for path in assets} == {200}

@@ -188,3 +188,19 @@ def test_odd_handlers_still_end(here, sender):
     here.receiver.bind(to, instance)
     assert sender.send_message(1, to, target=here.target).output == id(instance)
     assert sender.send_message("", to, target=here.target, timeout=30).status == "failed"
+
+
+@pytest.mark.parametrize("forget", ["ask", "step"])
+def test_a_forgotten_await_fails_the_run_and_never_passes_for_an_answer(here, forget):
+    shipped = []
+
+    @here.task
+    async def ship(ctx: agora.Context) -> None:
+        if forget == "step":
+            ctx.step("charge", time.time)
+        elif ctx.ask("Ship?", ["approve", "deny"]) != "deny":
+            shipped.append(True)
+        await asyncio.create_task(ctx.step("awaited", time.time))
+
+    error = started(ship).result().error
+    assert (f"ctx.{forget}(...) did not happen" in error.message, shipped) == (True, [])

@@ -250,7 +250,7 @@ def test_a_non_finite_number_is_an_error_that_names_its_place(remote, kind, valu
         (list[int], [1, "2"]),
         (Node, Node.model_construct(label=5)),
         (Annotated[int, Field(gt=0)], 0),
-        (Any, object()),
+        pytest.param(Any, object(), id="an object"),
         (str, "\ud800"),
     ],
     ids=ascii,
