@@ -52,7 +52,8 @@ class Pending(Coroutine[Any, Any, Any]):
 
 @contextlib.contextmanager
 def all_awaited() -> Iterator[None]:
-    token = _unstarted.set(unstarted := {})
+    unstarted: dict[int, Pending] = {}
+    token = _unstarted.set(unstarted)
     try:
         yield
     finally:

@@ -6,7 +6,9 @@ import procrastinate
 
 
 def make_app(connector, url):
-    app = procrastinate.App(connector=connector(conninfo=url))
+    # By default the path begins with the role's name, which is also the name of our schema.
+    alone = {"options": "-c search_path=public"}
+    app = procrastinate.App(connector=connector(conninfo=url, kwargs=alone))
     return app, app.task(name="nothing")(nothing)
 
 
