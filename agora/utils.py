@@ -6,8 +6,8 @@ from urllib.parse import quote, urljoin, urlsplit
 
 from agora._errors import AgoraError, ErrorCode, printable
 from agora._limits import require_positive
+from agora._sender.http_transport import HttpTransport
 from agora._sender.target import base_url
-from agora._sender.transport import HttpTransport
 from agora._wire.document import MAX_DOCUMENT_BYTES
 from agora._wire.exchange import HttpReply, HttpRequest
 from agora._wire.hashes import as_base64, canonical, hash_of

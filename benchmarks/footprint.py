@@ -1,7 +1,6 @@
 """Measure what Agora costs to import, to keep running, and to give many tasks."""
 
 import argparse
-import compileall
 import os
 import statistics
 import subprocess
@@ -56,13 +55,11 @@ class Figure:
 
 
 def import_cost(repeats: int) -> Iterator[Figure]:
-    # pip compiled the peer. A checkout is not, and stays so under PYTHONDONTWRITEBYTECODE.
-    compileall.compile_dir(Path(agora.__file__).parent, quiet=1)
     pairs = [
         (time_fresh(AGORA, DEFINE_A_TASK), time_fresh(FASTMCP, "from fastmcp import FastMCP"))
         for _ in range(repeats + 1)
     ]
-    # The first pair may have read from a cold disk.
+    # The first pair may have compiled bytecode, or read from a cold disk.
     ours, theirs = map(statistics.median, zip(*pairs[1:], strict=True))
     yield Figure("Import agora and define a task at both ends", ours * 1000, "ms")
     yield Figure("Import FastMCP", theirs * 1000, "ms")

@@ -25,14 +25,14 @@ from agora._runs.values import AgentId, Receipt, RunResult, TopicId
 from agora._schema.contract import Contract, Overrides, written_contract
 from agora._schema.signature import read_signature
 from agora._schema.task_schema import TaskSchema
-from agora._sender import ladder, language, runs
+from agora._sender import ladder, runs
 from agora._sender.call import Call
 from agora._sender.credentials import Credentials
 from agora._sender.peer import Link, Peer
 from agora._sender.stub import Options, RemoteTask
 from agora._sender.talk import Talk
 from agora._sender.target import Target, bad_target, base_url
-from agora._sender.transport import HttpTransport, LocalTransport, Transport
+from agora._sender.transport import LocalTransport, Transport
 from agora._store.opening import StoreSetting
 from agora._wire.document import read_document
 from agora._wire.exchange import Endpoint
@@ -273,9 +273,11 @@ class Sender:
         if options.idempotency_key is not None:
             return runs.call_once(call, payload, runs.terms_of(options))
         if options.force_no_protocol:
+            from agora._sender import language
+
             self._learner.meter.called(contract.task_id, call.link.label, "language")
-        carry = language.ask if options.force_no_protocol else ladder.carry
-        return contract.decode_result(carry(call, payload))
+            return contract.decode_result(language.ask(call, payload))
+        return contract.decode_result(ladder.carry(call, payload))
 
     def _link(self, options: Options) -> Link:
         target = options.target
@@ -296,6 +298,8 @@ class Sender:
         return runs.RemoteRuns(self._link(options), self._timeout)
 
     def _add_peer(self, target: str | Endpoint) -> Peer:
+        from agora._sender.http_transport import HttpTransport
+
         transport: Transport = (
             HttpTransport(target, self._ca_file, self._limits.max_reply_bytes)
             if isinstance(target, str)
