@@ -32,10 +32,10 @@ bench: $(READY)
 	$(BIN)/python -m benchmarks.footprint
 	$(BIN)/python -m benchmarks.cost
 	$(BIN)/python -m benchmarks.rungs
-	$(BIN)/python -m benchmarks.runs
 	$(BIN)/python -m benchmarks.agents
 	$(BIN)/python -m benchmarks.cluster.speed
 	$(BIN)/python -m benchmarks.cluster.faults
+	$(BIN)/python -m benchmarks.runs
 
 live: $(READY)
 	$(BIN)/python -m benchmarks.live $(ARGS)

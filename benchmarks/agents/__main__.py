@@ -14,7 +14,10 @@ from benchmarks.report import Targets
 from benchmarks.subjects import interleaved
 
 ROOT = Path(__file__).resolve().parents[2]
-PEERS = {"openai-agents": "openai-agents", "pydantic-ai": "pydantic-ai-slim[openai]"}
+PEERS = {
+    "openai-agents": "openai-agents==0.28.0",
+    "pydantic-ai": "pydantic-ai-slim[openai]==2.82.0",
+}
 
 
 def stored_bytes(url, turns):
