@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable, Coroutine
-from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, ParamSpec, TypeVar, overload
 
 from agora import _threads
 from agora._errors import AgoraError, ErrorCode
@@ -112,6 +112,14 @@ class RemoteTask(Generic[P, R]):
         if self._extras:
             arguments.update(arguments.pop(self._extras, {}))
         return self._execute(self._definition.contract, arguments, options)
+
+    if not TYPE_CHECKING:  # or checkers would accept any misspelt name
+
+        def __getattr__(self, name: str) -> Any:
+            if name == "start":
+                task = self._definition.task_id
+                raise AttributeError(f"Say where {task} runs: call {task}.at(url).start(...).")
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
     def __repr__(self) -> str:
         return f"<agora task {self._definition.task_id}{self._python}>"

@@ -133,3 +133,8 @@ def test_errors_survive_pickling():
         "nope",
         [1],
     )
+
+
+def test_starting_a_task_that_has_no_target_says_what_to_do(sender):
+    with pytest.raises(AttributeError, match=r"add\.at\(url\)\.start\(\.\.\.\)"):
+        sender.task(add).start(1, 2)
