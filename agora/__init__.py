@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from agora import mcp as mcp
+    from agora import testing as testing
     from agora import toolformers as toolformers
     from agora import utils as utils
     from agora._agents.agent import Agent
@@ -107,7 +108,7 @@ _HOMES = {
 
 
 def _load(name: str) -> Any:
-    if name in ("mcp", "toolformers", "utils"):
+    if name in ("mcp", "testing", "toolformers", "utils"):
         return importlib.import_module(f"agora.{name}")
     for module, names in _HOMES.items():
         if name in names:

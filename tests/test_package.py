@@ -24,10 +24,11 @@ def test_defining_a_task_loads_no_server_model_client_sandbox_or_database():
 
 def test_the_public_modules_load_on_first_use_and_bring_no_framework():
     show = "print(*sys.modules)"
-    program = f"import sys, agora; {show}; agora.toolformers.__all__, agora.utils.__all__; {show}"
+    use = "agora.testing.__all__, agora.toolformers.__all__, agora.utils.__all__"
+    program = f"import sys, agora; {show}; {use}; {show}"
     before, after = map(str.split, run_python("-c", program, check=True).stdout.splitlines())
     assert [name for name in before if name.startswith(("agora.", "pydantic"))] == []
-    assert {"agora.toolformers", "agora.utils"} <= set(after)
+    assert {"agora.testing", "agora.toolformers", "agora.utils"} <= set(after)
     assert not set(after) & {"langchain_core", "camel", "openai", "flask"}
 
 
