@@ -2,11 +2,11 @@
 
 import threading
 from collections import deque
-from typing import Any
+from typing import Any, get_args
 
 from agora import _json
 from agora._errors import setting_error
-from agora._models.base import Model, ModelReply, ModelRequest, ToolCall, model_error
+from agora._models.base import Model, ModelReply, ModelRequest, Purpose, ToolCall, model_error
 
 __all__ = ["ScriptedModel"]
 
@@ -28,6 +28,10 @@ class ScriptedModel(Model):
     def __init__(self, *replies: Any, **by_purpose: Any) -> None:
         if any(isinstance(reply, list) for reply in replies):
             raise setting_error("Give each reply as an argument, or a list under a purpose's name.")
+        if unknown := by_purpose.keys() - get_args(Purpose):
+            raise setting_error(
+                f"There is no purpose {min(unknown)!r}. Use one of: {', '.join(get_args(Purpose))}."
+            )
         self.requests: list[ModelRequest] = []
         self._replies = deque(replies)
         self._by_purpose = {

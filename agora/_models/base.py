@@ -3,12 +3,25 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from agora._errors import AgoraError, ErrorCode
 from agora._models.tool import Tool
 
 Message = dict[str, Any]
+Purpose = Literal[
+    "agent",
+    "answer",
+    "examples",
+    "extraction",
+    "mapping",
+    "negotiation",
+    "parser",
+    "protocol_check",
+    "protocol_choice",
+    "request",
+    "routine",
+]
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from agora._models.base import (
     Model,
     ModelReply,
     ModelRequest,
+    Purpose,
     ToolCall,
     UnusableReply,
     assistant,
@@ -52,7 +53,7 @@ class Session:
 
     def ask(
         self,
-        purpose: str,
+        purpose: Purpose,
         messages: list[Message],
         read: Callable[[Any], T],
         *,

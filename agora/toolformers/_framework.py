@@ -56,7 +56,7 @@ class _Chat(Conversation):
         session = Session(self._model, time.monotonic() + SECONDS_PER_MESSAGE, lambda *_: None)
         # A copy, so that a turn that fails leaves no tool call unanswered in the history.
         messages = [*self._messages, user(message)]
-        reply = session.ask("conversation", messages, str, tools=self._tools)
+        reply = session.ask("answer", messages, str, tools=self._tools)
         self._messages = messages
         if print_output:
             print(reply)
