@@ -48,13 +48,14 @@ def write_conversion(session: Session, ours: Outline, match: Match) -> str:
         examples = answer.get("examples")
         if not (isinstance(examples, list) and all(isinstance(e, dict) for e in examples)):
             raise BadValue.at(("examples",), "must be a list of objects")
-        distinct = list({_json.identity(e): e for e in examples}.values())[: EXAMPLES * 2]
+        whole = [{**dict.fromkeys(parts), **example} for example in examples]
+        distinct = list({_json.identity(e): e for e in whole}.values())[: EXAMPLES * 2]
         if len(distinct) < EXAMPLES:
             raise BadValue.at(("examples",), f"give {EXAMPLES} that all differ")
         for index, example in enumerate(distinct):
             for name, codec in codecs.items():
                 try:
-                    codec.decode(example.get(name))
+                    codec.decode(example[name])
                 except BadValue as error:
                     raise BadValue.at(("examples", index, name), str(error)) from None
         for before, after, source, sink, found in known:
@@ -68,8 +69,8 @@ def write_conversion(session: Session, ours: Outline, match: Match) -> str:
                     (), f"{source.path} is not rightly converted to {found.read.name}"
                 )
         return [
-            Exchange(e["arguments"], [([e["sent"]], {"result": e["received"]})], e.get("result"))
-            for e in ({"received": None, **example} for example in distinct)
+            Exchange(e["arguments"], [([e["sent"]], {"result": e["received"]})], e["result"])
+            for e in distinct
         ]
 
     material = "\n".join(

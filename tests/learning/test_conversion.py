@@ -158,3 +158,23 @@ def test_units_and_formats_are_never_passed_through_whatever_the_model_says(
     )
     with fails("no_matching_task", "would be read as"):
         agora.Sender(model=model).task(wanted)(value, target=receiver)
+
+
+def test_an_example_may_leave_out_a_result_that_can_be_null(receiver):
+    @receiver
+    def depth(lake: str) -> described(float | None, "In metres"):
+        return 3.048
+
+    def how_deep(lake: str) -> described(float | None, "In feet"): ...
+
+    worked = [{"received": 0.3048 * n, "result": n} for n in (1, 20, 300)] + [{}]
+    examples = [
+        {"arguments": {"lake": lake}, "sent": {"lake": lake}, **rest}
+        for lake, rest in zip("abcd", worked, strict=True)
+    ]
+    model = ScriptedModel(
+        mapping={"match": {"task": "depth", "convert": "metres to feet"}},
+        examples={"examples": examples},
+        routine="def run(value):\n    metres = send(value)\n    return metres and metres / 0.3048",
+    )
+    assert agora.Sender(model=model).task(how_deep)("e", target=receiver) == pytest.approx(10)
