@@ -29,6 +29,7 @@ class Binding:
         document: That document's text, if it is prose.
         mapping: On the mapped rung, which field goes where.
         routine: On the routine rung, the Python that runs in the sandbox.
+        arguments: Those that a sender's routine was tested with. It is given no others.
         calls: The receiver's tasks that the mapping or routine calls.
         approval: What the approval callback said, if one has seen it.
     """
@@ -42,6 +43,7 @@ class Binding:
     document: str | None = None
     mapping: dict[str, Any] | None = None
     routine: str | None = None
+    arguments: tuple[str, ...] = ()
     calls: tuple[str, ...] = ()
     approval: Literal["approved", "denied"] | None = None
 
@@ -62,7 +64,8 @@ def went_stale(binding: Binding, why: str) -> str:
 
 
 def _from_record(record: dict[str, Any]) -> Binding:
-    return Binding(**{**record, "calls": tuple(record["calls"])})
+    fields: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in record.items()}
+    return Binding(**fields)
 
 
 class Bindings:

@@ -136,7 +136,8 @@ class Learner:
             if binding.document is None:
                 self.bindings.forget(binding, keep_progress=True)
             else:
-                self.bindings.save(replace(stored, rung="protocol", routine=None, calls=()))
+                prose = replace(stored, rung="protocol", routine=None, arguments=(), calls=())
+                self.bindings.save(prose)
             what = f"The routine for {printable(binding.task)}"
             self.failed(Subject.of(binding), what, failure, blocked=binding.document is None)
 

@@ -40,7 +40,7 @@ def as_yaml(data: Any) -> str:
 
 
 def describe(binding: Binding) -> dict[str, Any]:
-    fields = {**asdict(binding), "calls": list(binding.calls)}
+    fields = {**asdict(binding), "arguments": list(binding.arguments), "calls": list(binding.calls)}
     return {name: value for name, value in fields.items() if value not in (None, [])}
 
 

@@ -53,18 +53,17 @@ def _offers(call: Call, catalog: Catalog) -> dict[str, Published]:
 def _ask_model(call: Call, catalog: Catalog) -> Binding | None:
     learner, task_id = call.learner, call.contract.task_id
     offers, session, match = _offers(call, catalog), call.session(), None
+    routine, tested = None, set[str]()
     try:
         if offers:
             match = find_match(session, call.outline, [task.outline for task in offers.values()])
         if match is None:
             with changing_progress(learner.store, subject(call)) as progress:
-                progress.unmatched, progress.reason, progress.blocked = (
-                    catalog.typed_digest,
-                    "",
-                    False,
-                )
+                progress.unmatched = catalog.typed_digest
+                progress.reason, progress.blocked = "", False
             return None
-        routine = None if match.plan is not None else write_conversion(session, call.outline, match)
+        if match.plan is None:
+            routine, tested = write_conversion(session, call.outline, match)
     except (UnusableReply, BadValue) as error:
         # Where units are known to differ, plain language would only hide the difference.
         what = (
@@ -82,6 +81,7 @@ def _ask_model(call: Call, catalog: Catalog) -> Binding | None:
         protocol=offers[match.task.id].document.hash,
         mapping=match.plan,
         routine=routine,
+        arguments=tuple(sorted(tested)),
         calls=(match.task.id,),
     )
 

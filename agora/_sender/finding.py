@@ -71,11 +71,11 @@ def _route(call: Call, binding: Binding, catalog: Catalog) -> Route:
         raise denied(binding)
     if binding.document is not None:
         use_routine = binding.routine is not None and not call.force_llm
-        return Routine(binding, None) if use_routine else Prose(binding)
+        return Routine(binding, call.outline, None) if use_routine else Prose(binding)
     if (task := catalog.tasks.get(binding.protocol)) is None:
         return find_route(call, time.monotonic())  # another process learnt it from a newer listing
     if binding.routine is not None:
-        return Routine(binding, task)
+        return Routine(binding, call.outline, task)
     try:
         return Mapped(Mapping(binding.mapping or {}, call.outline, task.outline), task)
     except (BadValue, NeedsConversion) as error:

@@ -58,4 +58,4 @@ def _carry_by(route: Route, call: Call, arguments: bytes) -> Any:
         raise
     finally:
         if counted:
-            call.learner.meter.called(call.contract.task_id, call.link.label, route.rung)
+            call.learner.meter.called(call.contract.task_id, call.link.label, call.route.rung)

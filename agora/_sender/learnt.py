@@ -4,14 +4,17 @@ import time
 from typing import Any, NoReturn
 
 from agora import _json
-from agora._errors import AgoraError, ErrorCode, Refusal
+from agora._errors import AgoraError, ErrorCode, Refusal, printable
 from agora._learning.bindings import Binding
+from agora._learning.given import Given
 from agora._learning.mapping import Mapping
 from agora._learning.sandbox import RoutineFailed, plain, run_routine
 from agora._learning.speaking import unreadable
+from agora._schema.leaves import Outline
 from agora._sender.call import Call, Rebind
 from agora._sender.catalog import Published
-from agora._sender.prose import raise_if_no_result, say_under
+from agora._sender.prose import Prose, raise_if_no_result, say_under
+from agora._sender.setbacks import how_to_retry
 
 RECHECK_SECONDS = 1
 
@@ -36,11 +39,16 @@ class Routine:
 
     rung = "routine"
 
-    def __init__(self, binding: Binding, task: Published | None) -> None:
+    def __init__(self, binding: Binding, ours: Outline, task: Published | None) -> None:
         self._binding, self.task = binding, task
+        self._given = Given(ours.inputs)
         self.stale_at = time.monotonic() + RECHECK_SECONDS
 
     def carry(self, call: Call, arguments: bytes) -> Any:
+        data = _json.loads(arguments)
+        if untested := self._given.by([data]).difference(self._binding.arguments):
+            call.route = self._stand_in(call, untested)
+            return call.route.carry(call, arguments)
         requests: list[Any] = []
         replies: list[Any] = []
 
@@ -52,7 +60,7 @@ class Routine:
             return replies[0]
 
         try:
-            result = run_routine(self._binding.routine or "", _json.loads(arguments), "send", send)
+            result = run_routine(self._binding.routine or "", data, "send", send)
             if not replies:
                 raise RoutineFailed("it sent no request")
             try:
@@ -62,6 +70,18 @@ class Routine:
         except RoutineFailed as failure:
             self._failed(call, failure, requests, replies)
         return result
+
+    def _stand_in(self, call: Call, untested: set[str]) -> Prose:
+        """The routine might drop those arguments in silence. It stays, for other calls."""
+        why = (
+            f"Nothing was sent for {call.contract.task_id}. Its routine was not tested with "
+            f"{printable(', '.join(sorted(untested)))}"
+        )
+        if self._binding.document is None:
+            raise Refusal(f"{why}. {how_to_retry(call)}", code=ErrorCode.INVALID_INPUT)
+        if call.learner.model is None:
+            raise Refusal(f"{why}, and no model can take over.", code=ErrorCode.NO_MODEL)
+        return Prose(self._binding)
 
     def _failed(
         self, call: Call, failure: RoutineFailed, requests: list[Any], replies: list[Any]

@@ -10,7 +10,8 @@ from agora._errors import AgoraError, ErrorCode, OutcomeUnknownError, Refusal
 from agora._learning import routines, speaking
 from agora._learning.bindings import Binding, went_stale
 from agora._learning.documents import read_prose
-from agora._learning.progress import changing_progress, read_progress
+from agora._learning.given import Given
+from agora._learning.progress import Progress, changing_progress, read_progress
 from agora._learning.trial import Exchange
 from agora._models.text import quoted
 from agora._sender import direct
@@ -113,16 +114,23 @@ class Prose:
             )
         return reading.result
 
+    def _is_routine_due(self, call: Call, progress: Progress) -> bool:
+        """One that is in place gives way only to one that can be tested with other arguments."""
+        return routines.is_due(progress, call.learner.settings, [call.contract]) and (
+            self._binding.routine is None
+            or not _recorded_arguments(call, progress).issubset(self._binding.arguments)
+        )
+
     def _consider_routine(self, call: Call) -> None:
         learner = call.learner
-        progress, tasks = read_progress(learner.store, call.key), [call.contract]
-        if learner.model is None or not routines.is_due(progress, learner.settings, tasks):
+        progress = read_progress(learner.store, call.key)
+        if learner.model is None or not self._is_routine_due(call, progress):
             return
         with learner.attempt(subject(call), f"Writing a routine for {self._binding.task}") as mine:
             progress = read_progress(learner.store, call.key)
             if learner.bindings.get(call.key) != self._binding:
                 raise Rebind
-            if mine and routines.is_due(progress, learner.settings, tasks):
+            if mine and self._is_routine_due(call, progress):
                 parts = quoted("protocol", self._document.text), quoted("task", str(call.outline))
                 material = "\n".join(parts)
                 code = routines.write_routine(
@@ -131,7 +139,14 @@ class Prose:
                     material,
                     "send",
                     progress.exchanges,
-                    tasks=tasks,
+                    tasks=[call.contract],
                 )
-                learner.adopt(replace(self._binding, rung="routine", routine=code))
+                tested = tuple(sorted(_recorded_arguments(call, progress)))
+                learner.adopt(
+                    replace(self._binding, rung="routine", routine=code, arguments=tested)
+                )
                 raise Rebind
+
+
+def _recorded_arguments(call: Call, progress: Progress) -> set[str]:
+    return Given(call.outline.inputs).by(arguments for arguments, _, _ in progress.exchanges)
