@@ -59,7 +59,6 @@ class Session:
         *,
         schema: Mapping[str, Any] | None = None,
         tools: Sequence[Tool] = (),
-        corrections: int = MAX_CORRECTIONS,
     ) -> T:
         """Take turns, appending them to `messages`, until `read` accepts an answer.
 
@@ -86,7 +85,7 @@ class Session:
                 messages += late
             except BadValue as fault:
                 faults += 1
-                if faults > corrections:
+                if faults > MAX_CORRECTIONS:
                     raise UnusableReply(f"The model's {purpose} is not usable: {fault}.") from None
                 if not reply.tool_calls:
                     messages.append(user(CORRECTION.format(why=fault)))
@@ -136,6 +135,13 @@ def call_tool(tool: Tool, arguments: dict[str, Any]) -> Any:
     about = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": tool.name}
     with _tracing.span(f"execute_tool {tool.name}", "internal", about):
         return tool.func(**arguments)
+
+
+def cut_off(result: str) -> str | None:
+    """The start of a tool's result, if the whole is too long for a model."""
+    if len(result) <= MAX_TOOL_RESULT_CHARS:
+        return None
+    return result[:MAX_TOOL_RESULT_CHARS] + " [cut off: the result is longer]"
 
 
 def nonempty(text: str) -> str:
@@ -188,8 +194,7 @@ def _run_tools(
     for call_id in written:
         refusal = {"error": f"The tool did not run: {faults.get(call_id)}."}
         content = _json.text_of(outcomes.get(call_id, refusal))
-        if len(content) > MAX_TOOL_RESULT_CHARS:
-            content = content[:MAX_TOOL_RESULT_CHARS] + " [cut off: the result is longer]"
+        content = cut_off(content) or content
         messages.append({"role": "tool", "tool_call_id": call_id, "content": content})
     if faults:
         raise next(iter(faults.values()))

@@ -11,7 +11,7 @@ from agora import _json
 from agora._errors import AgoraError, ErrorCode
 from agora._models.base import Message, Model, ModelReply, ModelRequest, model_error
 from agora._models.conversation import Conversation
-from agora._models.loop import MAX_TOOL_RESULT_CHARS, call_tool
+from agora._models.loop import call_tool, cut_off
 from agora._models.openai_format import FOLLOW_SCHEMA
 from agora._models.reduce import reduced, safe_names
 from agora._models.text import quoted, without_reasoning
@@ -122,9 +122,7 @@ class _Gate:
             except AgoraError as error:
                 self.is_open, self.error = False, error
                 raise
-        if len(text := _json.text_of(outcome)) > MAX_TOOL_RESULT_CHARS:
-            return text[:MAX_TOOL_RESULT_CHARS] + " [cut off: the result is longer]"
-        return outcome
+        return cut_off(_json.text_of(outcome)) or outcome
 
 
 def _one_message(messages: Sequence[Message]) -> str:

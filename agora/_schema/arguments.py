@@ -29,10 +29,10 @@ def slot_codec(slot: Slot, signature: Signature) -> TypedCodec:
     try:
         return TypedCodec(slot.type, signature.namespace)
     except UNCARRIABLE as error:
-        what = "The result" if slot.name == "return" else f"Parameter {slot.name!r}"
         raise SchemaError(
-            f"{what} of {signature.name}: the type {inspect.formatannotation(slot.type)} cannot "
-            f"travel as JSON. Use a type that pydantic supports. ({str(error).splitlines()[0]})"
+            f"{slot.label} of {signature.name}: the type {inspect.formatannotation(slot.type)} "
+            "cannot travel as JSON. Use a type that pydantic supports. "
+            f"({str(error).splitlines()[0]})"
         ) from None
 
 

@@ -124,12 +124,8 @@ def open_slots(signature: Signature, overrides: Overrides) -> list[Slot]:
         slots.append(signature.result)
     for slot in slots:
         if slot.fault:
-            raise SchemaError(f"{_label(slot)} of {signature.name}: {slot.fault}.")
+            raise SchemaError(f"{slot.label} of {signature.name}: {slot.fault}.")
     return [slot for slot in slots if slot.type is MISSING]
-
-
-def _label(slot: Slot) -> str:
-    return "The result" if slot.name == "return" else f"Parameter {slot.name!r}"
 
 
 def check_signature(signature: Signature, overrides: Overrides) -> None:
@@ -165,7 +161,7 @@ def build_contract(
             else (f"`{slot.name}: str`", "input_schema")
         )
         raise SchemaError(
-            f"{_label(slot)} of {signature.name} has no type. Annotate it ({example}), give its "
+            f"{slot.label} of {signature.name} has no type. Annotate it ({example}), give its "
             f"type in the docstring, pass {override}=, or let a model fill it in with parser=."
         )
     try:

@@ -33,6 +33,10 @@ class Slot:
     #: Why a stated type could not be used. It is an error unless a written schema replaces it.
     fault: str = ""
 
+    @property
+    def label(self) -> str:
+        return "The result" if self.name == "return" else f"Parameter {self.name!r}"
+
 
 @dataclass(frozen=True)
 class Signature:
