@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from agora._learning.documents import read_prose
 from agora._wire.hashes import as_base64, hash_of
+from agora._wire.prose import read_prose
 
 
 class Protocol:

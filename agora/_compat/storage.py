@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any, Literal
 
 from agora import _json
+from agora._compat import imported
 from agora._errors import AgoraError, printable
-from agora._learning import imported
-from agora._learning.documents import read_prose
 from agora._learning.learner import Learner
 from agora._wire.hashes import canonical
+from agora._wire.prose import read_prose
 
 StoragePath = str | os.PathLike[str] | None
 

@@ -12,7 +12,7 @@ from typing import Any
 from agora import _json
 from agora._errors import printable
 from agora._json import BadValue, identity
-from agora._schema.compat import Comparison
+from agora._schema.comparison import Comparison
 from agora._schema.leaves import Layout, Leaf, Outline, Steps, spell
 from agora._schema.renaming import Renaming
 from agora._schema.shapes import kind_of

@@ -8,7 +8,6 @@ from agora import _json
 from agora._errors import AgoraError, ErrorCode, Refusal, TaskError
 from agora._learning import routines
 from agora._learning.bindings import Binding
-from agora._learning.documents import read_prose
 from agora._learning.learner import Learner, log
 from agora._learning.progress import Progress, Subject, changing_progress, read_progress
 from agora._learning.sandbox import RoutineFailed, plain, run_routine
@@ -19,6 +18,7 @@ from agora._receiver.toolbox import Toolbox
 from agora._receiver.turn import Turn
 from agora._receiver.voice import PROTOCOL, Voice
 from agora._schema.contract import Contract
+from agora._wire.prose import read_prose
 
 
 class Follower:

@@ -5,11 +5,10 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
+from agora._compat import imported
 from agora._errors import AgoraError, Refusal
 from agora._json import BadValue
-from agora._learning import imported
 from agora._learning.bindings import Binding, key_of, went_stale
-from agora._learning.documents import is_standard, read_prose
 from agora._learning.learner import Learner, log
 from agora._learning.progress import Subject, changing_progress
 from agora._limits import Limits
@@ -20,6 +19,7 @@ from agora._receiver.voice import Voice
 from agora._schema.shapes import record
 from agora._wire import envelope
 from agora._wire.document import Document
+from agora._wire.prose import is_standard, read_prose
 from agora._wire.sources import text_from
 
 MAX_HELD = 250

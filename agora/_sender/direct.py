@@ -8,7 +8,7 @@ from typing import Any
 from agora import _json
 from agora._errors import AgoraError, ErrorCode, printable
 from agora._json import BadValue
-from agora._schema.compat import Comparison
+from agora._schema.comparison import Comparison
 from agora._schema.contract import Contract
 from agora._schema.renaming import Renaming
 from agora._schema.shapes import Shapes

@@ -5,8 +5,9 @@ import math
 from typing import Any
 
 from agora import _json
+from agora._compat import imported
 from agora._errors import AgoraError, ErrorCode, Refusal
-from agora._learning import imported, negotiation, speaking
+from agora._learning import negotiation, speaking
 from agora._learning.bindings import Binding
 from agora._learning.progress import Progress, changing_progress, read_progress
 from agora._learning.shortlist import shortlist

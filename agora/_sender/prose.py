@@ -9,7 +9,6 @@ from agora import _json
 from agora._errors import AgoraError, ErrorCode, OutcomeUnknownError, Refusal
 from agora._learning import routines, speaking
 from agora._learning.bindings import Binding, went_stale
-from agora._learning.documents import read_prose
 from agora._learning.given import Given
 from agora._learning.progress import Progress, changing_progress, read_progress
 from agora._learning.trial import Exchange
@@ -18,6 +17,7 @@ from agora._sender import direct
 from agora._sender.call import Call, Rebind
 from agora._sender.setbacks import subject
 from agora._sender.talk import Talk
+from agora._wire.prose import read_prose
 
 MAX_ROUNDS = 8
 
