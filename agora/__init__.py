@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from agora._compat.protocol import Protocol
     from agora._errors import AgoraError, ErrorCode, OutcomeUnknownError, SchemaError, TaskError
     from agora._learning.bindings import Binding
-    from agora._learning.parser import TaskSchemaGenerator
+    from agora._learning.definition import TaskSchemaGenerator
     from agora._learning.settings import Learning
     from agora._limits import Limits
     from agora._models.base import Model, ModelReply, ModelRequest, ToolCall
@@ -87,7 +87,7 @@ _HOMES = {
     "_compat.protocol": ("Protocol",),
     "_errors": ("AgoraError", "ErrorCode", "OutcomeUnknownError", "SchemaError", "TaskError"),
     "_learning.bindings": ("Binding",),
-    "_learning.parser": ("TaskSchemaGenerator",),
+    "_learning.definition": ("TaskSchemaGenerator",),
     "_learning.settings": ("Learning",),
     "_limits": ("Limits",),
     "_models.base": ("Model", "ModelReply", "ModelRequest", "ToolCall"),

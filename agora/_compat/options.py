@@ -1,11 +1,20 @@
 """The decorators' keywords, with agora-protocol's name for the parser."""
 
+from collections.abc import Mapping
+from typing import Any
+
+from typing_extensions import TypedDict
+
 from agora._errors import setting_error
-from agora._learning import parser as parsing
-from agora._learning.parser import ParserSetting
+from agora._learning.definition import ParserSetting
 
 
-class TaskOptions(parsing.TaskOptions, total=False):
+class TaskOptions(TypedDict, total=False):
+    task_id: str | None
+    description: str | None
+    input_schema: Mapping[str, Any] | None
+    output_schema: Mapping[str, Any] | None
+    parser: ParserSetting
     schema_generator: ParserSetting
 
 

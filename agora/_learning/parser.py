@@ -4,28 +4,24 @@ import inspect
 import re
 import textwrap
 import time
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+from collections.abc import Callable
 from typing import Any
 
 from typing_extensions import TypedDict
 
-from agora._errors import ErrorCode, Refusal, SchemaError, setting_error
+from agora._errors import ErrorCode, Refusal, SchemaError
 from agora._json import BadValue
 from agora._learning.bindings import key_of
 from agora._learning.learner import Learner
-from agora._models.base import assistant, system, user
-from agora._models.choosing import ModelSetting, as_model
+from agora._models.base import Model, assistant, system, user
 from agora._models.text import quoted
-from agora._schema.contract import Contract, Overrides, build_contract, check_signature, open_slots
+from agora._schema.contract import Overrides
 from agora._schema.docstrings import read_type
 from agora._schema.raw import RawCodec
 from agora._schema.shapes import record
-from agora._schema.signature import MISSING, Signature, Slot, innermost, read_signature
-from agora._schema.task_schema import TaskSchema
+from agora._schema.signature import MISSING, Signature, innermost
 from agora._schema.typed import TypedCodec
 from agora._schema.walk import Schema
-from agora._store.opening import StoreSetting
 
 KIND = "schema"
 SECONDS = 600
@@ -60,149 +56,54 @@ Types: {", ".join(_TYPES)}. Reply with JSON only:
 "result": [the same]}}"""
 
 
-class TaskSchemaGenerator:
-    """Has a model fill in what a task's definition leaves open. Each answer is stored.
-
-    Args:
-        model: As for a `Sender`.
-        store: Where answers are kept. As a `parser=`, it uses its sender's or receiver's store.
-    """
-
-    def __init__(self, model: ModelSetting, *, store: StoreSetting = None) -> None:
-        self._model = as_model(model)
-        self._learner = Learner(self._model, store)
-
-    def from_function(
-        self,
-        func: Callable[..., Any],
-        description: str | None = None,
-        input_schema: Mapping[str, Any] | None = None,
-        output_schema: Mapping[str, Any] | None = None,
-    ) -> TaskSchema:
-        """Like `TaskSchema.from_function`, with missing types filled in."""
-        overrides = Overrides(description, input_schema, output_schema)
-        definition = Definition(read_signature(func), overrides, None, self, self._learner)
-        return TaskSchema._trusted(*definition.contract.stated)
-
-    def from_text(
-        self,
-        text: str,
-        description: str | None = None,
-        input_schema: Mapping[str, Any] | None = None,
-        output_schema: Mapping[str, Any] | None = None,
-    ) -> TaskSchema:
-        """Make a schema from a description. Each argument given replaces that part."""
-        fields = {"type": "array", "items": _FIELD}
-        design = _remembered(
-            self._learner,
-            self,
-            " ".join(text.split())[:60],
-            key_of("text", text),
-            [system(FROM_TEXT), user(quoted("task", text[:MAX_SOURCE_CHARS]))],
-            record({"description": _TEXT, "parameters": fields, "result": fields}),
-            _check_names,
-        )
-        return TaskSchema(
-            design["description"] if description is None else description,
-            _object_of(design["parameters"]) if input_schema is None else input_schema,
-            _object_of(design["result"]) if output_schema is None else output_schema,
-        )
+def design_task(learner: Learner, text: str) -> Overrides:
+    fields = {"type": "array", "items": _FIELD}
+    design = _remembered(
+        learner,
+        learner.model,
+        " ".join(text.split())[:60],
+        key_of("text", text),
+        [system(FROM_TEXT), user(quoted("task", text[:MAX_SOURCE_CHARS]))],
+        record({"description": _TEXT, "parameters": fields, "result": fields}),
+        _check_names,
+    )
+    return Overrides(
+        design["description"], _object_of(design["parameters"]), _object_of(design["result"])
+    )
 
 
-ParserSetting = TaskSchemaGenerator | bool | None
+def read_function(
+    learner: Learner,
+    model: Model | None,
+    task_id: str,
+    signature: Signature,
+    untyped: list[str],
+    *,
+    describe: bool,
+) -> Any:
+    """Under "types", a type's name for each of `untyped`; and a "description", if asked for."""
+    source = _source(signature)
+    wanted: Schema = {}
+    question = quoted("function", source[:MAX_SOURCE_CHARS])
+    if untyped:
+        wanted["types"] = record({name: _choices(signature, name) for name in untyped})
+        question += f"\nGive the types of: {', '.join(untyped)}."
+    if describe:
+        wanted["description"] = _TEXT
+        question += '\nUnder "description", say in one sentence what it does.'
+    messages = [system(FROM_FUNCTION), *WORKED_EXAMPLE, user(question)]
+    key = key_of("function", source, untyped, describe)
+    return _remembered(learner, model, task_id, key, messages, record(wanted))
 
 
-def check_parser(parser: object) -> None:
-    if not isinstance(parser, ParserSetting):
-        raise setting_error(
-            f"parser= must be True or an agora.TaskSchemaGenerator(model), not {parser!r}."
-        )
-
-
-class TaskOptions(TypedDict, total=False):
-    """The keywords that both decorators take."""
-
-    task_id: str | None
-    description: str | None
-    input_schema: Mapping[str, Any] | None
-    output_schema: Mapping[str, Any] | None
-    parser: ParserSetting
-
-
-class Definition:
-    """A decorated function. Its contract is built at once, unless a parser must help."""
-
-    def __init__(
-        self,
-        signature: Signature,
-        overrides: Overrides,
-        task_id: str | None,
-        parser: ParserSetting,
-        learner: Learner,
-    ) -> None:
-        check_parser(parser)
-        check_signature(signature, overrides)
-        self.signature = signature
-        self._overrides, self._learner = overrides, learner
-        self._generator = parser if isinstance(parser, TaskSchemaGenerator) else None
-        self._open = [slot.name for slot in open_slots(signature, overrides)] if parser else []
-        self._undescribed = (
-            bool(parser) and overrides.description is None and not signature.description
-        )
-        # With stand-ins for the open types, any other fault shows now and not at first use.
-        self._contract = build_contract(
-            self._filled(dict.fromkeys(self._open, "Any")), overrides, task_id
-        )
-        self.task_id = self._contract.task_id
-        self.pending = bool(self._open or self._undescribed)
-
-    @property
-    def contract(self) -> Contract:
-        if self.pending:
-            answer = self._parse()
-            signature = self._filled(answer.get("types", {}), answer.get("description"))
-            self._contract = build_contract(signature, self._overrides, self.task_id)
-            self.pending = False
-        return self._contract
-
-    def _filled(self, types: Mapping[str, str], description: str | None = None) -> Signature:
-        def fill(slot: Slot) -> Slot:
-            if slot.type is MISSING and slot.name in types:
-                return replace(slot, type=read_type(types[slot.name], {}))
-            return slot
-
-        signature = self.signature
-        return replace(
-            signature,
-            description=description or signature.description,
-            parameters=tuple(map(fill, signature.parameters)),
-            result=fill(signature.result),
-        )
-
-    def _parse(self) -> Any:
-        source = _source(self.signature)
-        wanted: Schema = {}
-        question = quoted("function", source[:MAX_SOURCE_CHARS])
-        if self._open:
-            wanted["types"] = record({name: self._choices(name) for name in self._open})
-            question += f"\nGive the types of: {', '.join(self._open)}."
-        if self._undescribed:
-            wanted["description"] = _TEXT
-            question += '\nUnder "description", say in one sentence what it does.'
-        messages = [system(FROM_FUNCTION), *WORKED_EXAMPLE, user(question)]
-        key = key_of("function", source, self._open, self._undescribed)
-        return _remembered(
-            self._learner, self._generator, self.task_id, key, messages, record(wanted)
-        )
-
-    def _choices(self, name: str) -> Schema:
-        """The types on offer; a default value rules out those that it does not fit."""
-        if name == "return":
-            return {"enum": [*_TYPES, "None"]}
-        default = next(slot.default for slot in self.signature.parameters if slot.name == name)
-        if default is MISSING or default is None:
-            return _TYPE
-        return {"enum": [kind for kind in _TYPES if _fits(default, kind)] or _TYPES}
+def _choices(signature: Signature, name: str) -> Schema:
+    """The types on offer; a default value rules out those that it does not fit."""
+    if name == "return":
+        return {"enum": [*_TYPES, "None"]}
+    default = next(slot.default for slot in signature.parameters if slot.name == name)
+    if default is MISSING or default is None:
+        return _TYPE
+    return {"enum": [kind for kind in _TYPES if _fits(default, kind)] or _TYPES}
 
 
 def _fits(value: Any, kind: str) -> bool:
@@ -228,7 +129,7 @@ def _source(signature: Signature) -> str:
 
 def _remembered(
     learner: Learner,
-    generator: TaskSchemaGenerator | None,
+    model: Model | None,
     name: str,
     key: str,
     messages: list[Any],
@@ -243,10 +144,10 @@ def _remembered(
         return decoded
 
     if (stored := learner.store.get(KIND, key)) is None:
-        if generator is None and learner.model is None:
+        if model is None:
             _refuse_if_stale(learner, name)
         deadline = time.monotonic() + SECONDS
-        session = learner.session(name, None, deadline, generator._model if generator else None)
+        session = learner.session(name, None, deadline, model)
         with learner.alone(key, deadline):
             if (stored := learner.store.get(KIND, key)) is None:
                 stored = {

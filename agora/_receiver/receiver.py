@@ -9,8 +9,8 @@ from agora._compat.options import TaskOptions, choose_parser
 from agora._compat.storage import StoragePath, import_protocols, store_beside
 from agora._compat.tools import serve_tool, with_open_types
 from agora._errors import SchemaError
+from agora._learning.definition import Definition, ParserSetting, check_parser
 from agora._learning.learner import Learner
-from agora._learning.parser import Definition, ParserSetting, check_parser
 from agora._learning.settings import Learning
 from agora._limits import Limits
 from agora._models.choosing import ModelSetting

@@ -6,7 +6,7 @@ import time
 
 from agora._errors import AgoraError, SchemaError
 from agora._learning.bindings import key_of
-from agora._learning.parser import Definition
+from agora._learning.definition import Definition
 from agora._limits import Limits
 from agora._receiver.handler import ProtocolHandler, TaskHandler
 from agora._wire.document import read_document

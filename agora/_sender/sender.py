@@ -11,8 +11,8 @@ from agora import _json, _tracing
 from agora._compat.options import TaskOptions, choose_parser
 from agora._compat.storage import StoragePath, import_protocols, store_beside
 from agora._errors import AgoraError, ErrorCode, SchemaError
+from agora._learning.definition import Definition, ParserSetting, check_parser
 from agora._learning.learner import Learner
-from agora._learning.parser import Definition, ParserSetting, check_parser
 from agora._learning.settings import Learning
 from agora._limits import Limits, require_positive
 from agora._models.choosing import ModelSetting

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, ParamSpec, TypeVar, 
 
 from agora import _threads
 from agora._errors import AgoraError, ErrorCode
-from agora._learning.parser import Definition
+from agora._learning.definition import Definition
 from agora._limits import require_positive
 from agora._runs.handle import RunHandle
 from agora._schema.contract import Contract

@@ -1,0 +1,123 @@
+"""A decorated function, and the parser that may complete it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from agora._errors import setting_error
+from agora._learning.learner import Learner
+from agora._learning.parser import design_task, read_function
+from agora._models.choosing import ModelSetting, as_model
+from agora._schema.contract import Contract, Overrides, build_contract, check_signature, open_slots
+from agora._schema.docstrings import read_type
+from agora._schema.signature import MISSING, Signature, Slot, read_signature
+from agora._schema.task_schema import TaskSchema
+from agora._store.opening import StoreSetting
+
+
+class TaskSchemaGenerator:
+    """Has a model fill in what a task's definition leaves open. Each answer is stored.
+
+    Args:
+        model: As for a `Sender`.
+        store: Where answers are kept. As a `parser=`, it uses its sender's or receiver's store.
+    """
+
+    def __init__(self, model: ModelSetting, *, store: StoreSetting = None) -> None:
+        self._model = as_model(model)
+        self._learner = Learner(self._model, store)
+
+    def from_function(
+        self,
+        func: Callable[..., Any],
+        description: str | None = None,
+        input_schema: Mapping[str, Any] | None = None,
+        output_schema: Mapping[str, Any] | None = None,
+    ) -> TaskSchema:
+        """Like `TaskSchema.from_function`, with missing types filled in."""
+        overrides = Overrides(description, input_schema, output_schema)
+        definition = Definition(read_signature(func), overrides, None, self, self._learner)
+        return TaskSchema._trusted(*definition.contract.stated)
+
+    def from_text(
+        self,
+        text: str,
+        description: str | None = None,
+        input_schema: Mapping[str, Any] | None = None,
+        output_schema: Mapping[str, Any] | None = None,
+    ) -> TaskSchema:
+        """Make a schema from a description. Each argument given replaces that part."""
+        design = design_task(self._learner, text)
+        return TaskSchema(
+            design.description if description is None else description,
+            design.input_schema if input_schema is None else input_schema,
+            design.output_schema if output_schema is None else output_schema,
+        )
+
+
+ParserSetting = TaskSchemaGenerator | bool | None
+
+
+def check_parser(parser: object) -> None:
+    if not isinstance(parser, ParserSetting):
+        raise setting_error(
+            f"parser= must be True or an agora.TaskSchemaGenerator(model), not {parser!r}."
+        )
+
+
+class Definition:
+    """A decorated function. Its contract is built at once, unless a parser must help."""
+
+    def __init__(
+        self,
+        signature: Signature,
+        overrides: Overrides,
+        task_id: str | None,
+        parser: ParserSetting,
+        learner: Learner,
+    ) -> None:
+        check_parser(parser)
+        check_signature(signature, overrides)
+        self.signature = signature
+        self._overrides, self._learner = overrides, learner
+        self._model = parser._model if isinstance(parser, TaskSchemaGenerator) else learner.model
+        self._open = [slot.name for slot in open_slots(signature, overrides)] if parser else []
+        self._undescribed = (
+            bool(parser) and overrides.description is None and not signature.description
+        )
+        # With stand-ins for the open types, any other fault shows now and not at first use.
+        self._contract = build_contract(
+            self._filled(dict.fromkeys(self._open, "Any")), overrides, task_id
+        )
+        self.task_id = self._contract.task_id
+        self.pending = bool(self._open or self._undescribed)
+
+    @property
+    def contract(self) -> Contract:
+        if self.pending:
+            answer = read_function(
+                self._learner,
+                self._model,
+                self.task_id,
+                self.signature,
+                self._open,
+                describe=self._undescribed,
+            )
+            signature = self._filled(answer.get("types", {}), answer.get("description"))
+            self._contract = build_contract(signature, self._overrides, self.task_id)
+            self.pending = False
+        return self._contract
+
+    def _filled(self, types: Mapping[str, str], description: str | None = None) -> Signature:
+        def fill(slot: Slot) -> Slot:
+            if slot.type is MISSING and slot.name in types:
+                return replace(slot, type=read_type(types[slot.name], {}))
+            return slot
+
+        signature = self.signature
+        return replace(
+            signature,
+            description=description or signature.description,
+            parameters=tuple(map(fill, signature.parameters)),
+            result=fill(signature.result),
+        )
