@@ -12,9 +12,9 @@ import agora
 from agora.utils import compute_hash, download_and_verify_protocol
 from tests.support import fails, post_task, sha1
 from tests.support.weather import (
-    CITIES,
     DOCUMENT,
     how_warm,
+    lookup,
     purposes,
     receiver_model,
     sender_model,
@@ -30,10 +30,6 @@ server = agora.ReceiverServer(agora.Receiver.make_default(ScriptedModel()))
 server.app.route("/health")(lambda: "fine")
 server.run(host="127.0.0.1", port=0, debug=True)
 """
-
-
-def lookup(city: str) -> int:
-    return CITIES[city]
 
 
 def next_day(day: datetime.date, note=None):

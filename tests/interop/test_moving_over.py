@@ -8,9 +8,9 @@ import requests
 import agora
 from tests.support.environments import patient
 from tests.support.weather import (
-    CITIES,
     DOCUMENT,
     how_warm,
+    lookup,
     purposes,
     receiver_model,
     sender_model,
@@ -20,11 +20,6 @@ pytestmark = patient
 
 FENCED = f"---\n{DOCUMENT}"
 TEXTS = ["", FENCED, "Blåbær 100% +/?#&=~\r\n𝄞 "]
-
-
-def lookup(city: str) -> int:
-    """Look up a city's temperature."""
-    return CITIES[city]
 
 
 @pytest.fixture

@@ -37,6 +37,11 @@ def how_warm(town: str) -> int:
     """Say how warm a town is."""
 
 
+def lookup(city: str) -> int:
+    """Look up a city's temperature."""
+    return CITIES[city]
+
+
 def city_in(text):
     return re.findall("|".join([*CITIES, "Atlantis"]), text)[-1]
 
