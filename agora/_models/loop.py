@@ -116,7 +116,7 @@ class Session:
     def _complete(self, request: ModelRequest) -> ModelReply:
         reply = ModelReply()
         try:
-            reply = self.model.complete(request)
+            reply = _checked(self.model.complete(request))
         except AgoraError:
             raise
         except Exception as error:
@@ -148,6 +148,14 @@ def nonempty(text: str) -> str:
     if not text:
         raise BadValue.at((), "the reply is empty")
     return text
+
+
+def _checked(reply: object) -> ModelReply:
+    if not isinstance(reply, ModelReply):
+        raise model_error(
+            f"The model's complete must return an agora.ModelReply, not a {type(reply).__name__}."
+        )
+    return reply
 
 
 def _usage(request: ModelRequest, reply: ModelReply) -> Usage:
