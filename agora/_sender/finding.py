@@ -19,16 +19,15 @@ from agora._sender.prose import Prose
 
 def find_route(call: Call, stale_before: float) -> Route:
     # The receiver may have changed since it was discovered, so look again before giving up.
+    problems: list[str] = []
     for newer_than in (stale_before, call.link.started):
         catalog = call.link.catalog(newer_than)
-        problems = direct.match(call.contract, catalog)
-        if isinstance(problems, direct.Direct):
-            return problems
-        if binding := _stored(
-            call, catalog, fresh=call.link.peer.discovered_at >= call.link.started
-        ):
+        outcome = direct.match(call.contract, catalog)
+        if isinstance(outcome, direct.Direct):
+            return outcome
+        problems, fresh = outcome, call.link.peer.discovered_at >= call.link.started
+        if binding := _stored(call, catalog, fresh=fresh):
             return _route(call, binding, catalog)
-    assert isinstance(problems, list)
     if call.learner.model is not None and (binding := bridging.learn(call, catalog)):
         return _route(call, binding, catalog)
     progress = read_progress(call.learner.store, call.key)
