@@ -1,13 +1,19 @@
 """Where an MCP server is: a URL, or a program to start."""
 
 import hashlib
+import itertools
 import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from agora._errors import AgoraError, ErrorCode, setting_error
 from agora._sender.target import base_url
+
+_SCRIPT = re.compile(r"[\w.-]+\.(py|[cm]?[jt]s|sh|rb|jar)").fullmatch
+_PACKAGE = re.compile(r"[\w@][\w@./-]*").fullmatch
+_BEFORE_A_PACKAGE = ("-m", "-y", "npx", "uvx")
 
 
 class Url(NamedTuple):
@@ -40,5 +46,16 @@ def read_address(
     if headers:
         raise setting_error("token= and headers= are for a URL. Give a program its keys in env=.")
     command = [os.fspath(word) for word in words]
+    return Program(_name_of(command), command, dict(env or {}))
+
+
+def _name_of(command: list[str]) -> str:
+    """Any argument may be a secret, so all but the script or package are only hashed."""
     digest = hashlib.sha256(os.fsencode("\0".join(command[1:]))).hexdigest()[:8]
-    return Program(f"mcp:{Path(command[0]).name}-{digest}", command, dict(env or {}))
+    program = Path(command[0]).name
+    for before, word in itertools.pairwise([program, *command[1:]]):
+        if before in _BEFORE_A_PACKAGE and _PACKAGE(word):
+            return f"mcp:{program}:{word}-{digest}"
+        if "=" not in word and _SCRIPT(script := Path(word).name):
+            return f"mcp:{program}:{script}-{digest}"
+    return f"mcp:{program}-{digest}"

@@ -144,7 +144,10 @@ class Connection:
                     self._settled.set()
                     await self._ending.wait()
         except Exception as error:
-            self._fault = failures.before_call(error, statuses, self._name)
+            if isinstance(self._address, Program) and not self._settled.is_set():
+                self._fault = failures.of_start(error, self._name)
+            else:
+                self._fault = failures.before_call(error, statuses, self._name)
         finally:
             self._client, self.retired = None, True
             self._settled.set()

@@ -14,15 +14,35 @@ from agora._wire.exchange import HttpReply
 _TURNED_AWAY = (401, 403, 413, 429)
 # The client makes these up itself, for a reply that it did not get or could not read.
 _NO_ANSWER = (types.INTERNAL_ERROR, types.INVALID_REQUEST, types.PARSE_ERROR)
+_CHECK_THE_URL = "Check the URL's path, which is often /mcp."
+_FIXES = {
+    401: "Give RemoteServer a token= or headers= that it accepts. OAuth is not supported.",
+    403: "Check that the token may do this, and that the server allows the URL's host name.",
+    404: _CHECK_THE_URL,
+    405: f"{_CHECK_THE_URL} The older SSE transport is not supported.",
+    413: "Send less, or raise the server's limit.",
+    421: "The server does not allow the URL's host name.",
+    429: "Call it less often.",
+}
+
+
+def of_start(error: BaseException, name: str) -> AgoraError:
+    """For a program. Starting it again would end the same way, so that is not retryable."""
+    if isinstance(_first(error), ConnectionClosedError):
+        return Refusal(
+            f"{name} ended before it answered. Check the command, and what it printed to "
+            "standard error.",
+            code=ErrorCode.INVALID_TARGET,
+        )
+    return before_call(error, [], name)
 
 
 def before_call(error: BaseException, statuses: list[int], name: str) -> AgoraError:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
+    error = _first(error)
     if isinstance(error, AgoraError):
         return error
     if statuses and 300 <= statuses[-1] < 500 and not isinstance(error, SessionNotFoundError):
-        return http_error(HttpReply(statuses[-1], b""), name)
+        return _turned_away(statuses[-1], error, name)
     if isinstance(error, FileNotFoundError | PermissionError):
         return Refusal(f"Cannot start {name}: {printable(error)}.", code=ErrorCode.INVALID_TARGET)
     causes = _causes(error)
@@ -33,6 +53,24 @@ def before_call(error: BaseException, statuses: list[int], name: str) -> AgoraEr
         code=ErrorCode.UNAVAILABLE,
         retryable=True,
     )
+
+
+def _turned_away(status: int, error: BaseException, name: str) -> AgoraError:
+    has_reason = isinstance(error, MCPError) and error.code != types.INTERNAL_ERROR
+    reason = f" ({printable(error)})" if has_reason else ""
+    usual = http_error(HttpReply(status, b""), name)
+    return type(usual)(
+        f"{name} answered HTTP {status}{reason}. {_FIXES.get(status, '')}".rstrip(),
+        code=usual.code,
+        retryable=usual.retryable,
+        status=status,
+    )
+
+
+def _first(error: BaseException) -> BaseException:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error
 
 
 def _causes(error: BaseException) -> list[BaseException]:

@@ -1,5 +1,6 @@
 import json
 import os
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,8 @@ from tests.support import fails
 from tests.support.agents import reporting
 from tests.support.processes import free_port, run_python
 from tests.support.weather import how_warm
+
+NO_TENANT = {"code": -32600, "message": "No tenant was named."}
 
 
 class Point(BaseModel):
@@ -153,6 +156,22 @@ def test_an_http_error_before_any_call(sender, connect, fake_peer, status, code)
         sender.task(add).at(connect(peer.url), timeout=1)(1, 2)
 
 
+@pytest.mark.parametrize(
+    ("reply", "code", "words"),
+    [
+        ((401, b""), "unauthorized", r"HTTP 401\. .*token="),
+        ((404, b""), "not_found", "HTTP 404.*/mcp"),
+        ((405, b""), "invalid_request", r"HTTP 405\. .*/mcp.*SSE"),
+        ((400, {"jsonrpc": "2.0", "id": None, "error": NO_TENANT}), "invalid_request", "No tenant"),
+        ((307, b"", {"Location": "https://127.0.0.1/new?key=1"}), "invalid_target", "/new "),
+    ],
+)
+def test_an_http_error_gives_its_cause_or_its_fix(sender, connect, fake_peer, reply, code, words):
+    with fails(code, words) as caught:
+        sender.task(pid)(target=connect(fake_peer(lambda request: reply).url))
+    assert caught.value.status == reply[0]
+
+
 @pytest.mark.parametrize(("status", "code"), [(403, "forbidden"), (502, "outcome_unknown")])
 def test_an_http_error_for_the_call_itself(sender, connect, fake_peer, status, code):
     info = {"name": "old", "version": "1"}
@@ -181,6 +200,29 @@ def test_bad_addresses(sender, connect):
         connect(["server"], token="t")
     with fails("invalid_target", "Cannot start"):
         sender.task(pid)(target=connect(["./no-such-program"]))
+
+
+def test_a_program_that_ends_at_once_is_started_once_and_named_by_its_script(sender, connect):
+    Path("broken.py").write_text("open('starts', 'a').write('once')")
+    with fails("invalid_target", r"broken\.py.*standard error") as caught:
+        sender.task(pid)(target=connect([sys.executable, "broken.py", "--key", "secret"]))
+    assert Path("starts").read_text() == "once"
+    assert "secret" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("command", "stem"),
+    [
+        (["/usr/bin/node", "/srv/files.mjs", "secret"], "node:files.mjs"),
+        (["python", "-m", "shop.tools", "secret"], "python:shop.tools"),
+        (["npx", "-y", "@shop/tools", "secret"], "npx:@shop/tools"),
+        (["uvx", "shop-tools"], "uvx:shop-tools"),
+        (["uvx", "https://me:secret@example.com/tools"], "uvx"),
+        (["server", "secret", "--key=secret.py"], "server"),
+    ],
+)
+def test_a_programs_name_shows_what_it_runs_and_no_other_argument(connect, command, stem):
+    assert connect(command).name.rpartition("-")[0] == f"mcp:{stem}"
 
 
 def test_a_missing_extra_names_the_install_command():
