@@ -4,6 +4,7 @@ import contextlib
 import functools
 import hashlib
 import logging
+import re
 import secrets
 import threading
 import time
@@ -26,6 +27,12 @@ WAIT_SECONDS = 10
 #: A process that freezes in a transaction must not hold its rows against a takeover.
 FROZEN_SECONDS = 5
 _DOWN_WAIT_SECONDS = 0.5
+# libpq gives a failed connection no SQLSTATE. In another language, these count as an outage.
+_TURNED_AWAY = re.compile(
+    r"authentication failed|no password supplied|pg_hba\.conf|not permitted to log in"
+    r'|permission denied for database|(database|role|certificate file) ".*" does not exist'
+    r"|does not support SSL|certificate verify failed|does not match host name"
+).search
 
 log = logging.getLogger("agora.store")
 
@@ -43,7 +50,7 @@ class PostgresStore(Store):
 
     def __init__(self, url: str) -> None:
         self._settings, self.schema = read_url(url)
-        self._channel = f"agora_{self.schema}"[:63]
+        self._channel = f"agora_{self.schema}"
         self._opening, self._local = threading.Lock(), _Transaction()
         self._pools: dict[int, psycopg_pool.ConnectionPool[Any]] = {}
         self._token, self._is_down = secrets.token_hex(4), False
@@ -159,7 +166,8 @@ class PostgresStore(Store):
         state = error.sqlstate or ""
         # Lost connections, shutdowns, deadlocks, lock timeouts, and our own idle timeout.
         passing = state[:2] in ("08", "40", "55", "57") or state in ("25P03", "53300")
-        if passing or (not state and isinstance(error, psycopg.OperationalError)):
+        unreached = not state and isinstance(error, psycopg.OperationalError)
+        if passing or (unreached and not _TURNED_AWAY(said)):
             if not self._is_down:
                 log.warning("PostgreSQL is unavailable: %s", said)
             self._is_down |= not state

@@ -1,3 +1,4 @@
+import re
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -82,6 +83,22 @@ def test_a_bad_url_is_refused_without_its_password(url):
     with fails("invalid_setting") as caught:
         agora.Receiver(store=url).wait_for_idle()
     assert "secret" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        (r":\w+@", ":mistyped@", "password authentication failed"),
+        (r":\w+@", "@", "no password supplied"),
+        (r"/postgres\?", "/gone?", 'database "gone" does not exist'),
+        (r"\?", "?sslmode=require&", "does not support SSL"),
+    ],
+)
+def test_a_connection_that_waiting_cannot_mend_is_not_an_outage(postgres, old, new, words):
+    with fails("store_error", words) as caught:
+        agora.Receiver(store=re.sub(old, new, postgres)).wait_for_idle(5)
+    assert not caught.value.retryable
+    assert "mistyped" not in str(caught.value)
 
 
 class Names(BaseModel):
