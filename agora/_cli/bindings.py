@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 
 import click
 
-from agora._cli.common import echo_text, json_option, print_json, reporting_errors
+from agora._cli.output import echo_text, json_option, print_json, reporting_errors
 from agora._errors import printable, setting_error
 from agora._learning import parser, portable, setbacks
 from agora._learning.bindings import Binding, Bindings

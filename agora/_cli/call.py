@@ -5,10 +5,9 @@ from typing import Any, BinaryIO
 import click
 
 from agora import _json
-from agora._cli.common import connects, print_result
+from agora._cli.connecting import connects, discover, runs_at
 from agora._cli.following import follow_to_end
-from agora._cli.inspect import discover
-from agora._cli.runs import runs_at
+from agora._cli.output import print_result
 from agora._errors import AgoraError, ErrorCode, printable
 from agora._json import BadValue
 from agora._runs.handle import RunHandle

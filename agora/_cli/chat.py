@@ -5,10 +5,9 @@ import sys
 import click
 
 from agora import _json
-from agora._cli.common import connects, print_json, print_result
+from agora._cli.connecting import connects, discover, runs_at
 from agora._cli.following import Display
-from agora._cli.inspect import discover
-from agora._cli.runs import runs_at
+from agora._cli.output import print_json, print_result
 from agora._errors import AgoraError, ErrorCode, printable
 from agora._runs.handle import RunHandle
 from agora._runs.record import new_id

@@ -6,7 +6,8 @@ from typing import Any, NoReturn
 
 import click
 
-from agora._cli.common import json_option, print_json
+from agora._cli.connecting import ca_file_option
+from agora._cli.output import json_option, print_json
 from agora._errors import AgoraError
 
 NOT_CONFORMANT, COULD_NOT_RUN = 1, 2
@@ -41,7 +42,7 @@ _MAX_SECONDS = 86_400
     show_default=True,
     help="Seconds for each request, or each run of the command.",
 )
-@click.option("--ca-file", type=click.Path(exists=True), help="The CAs to trust for HTTPS.")
+@ca_file_option
 @json_option
 @click.option(
     "--junit", type=click.Path(dir_okay=False, path_type=Path), help="Also write JUnit XML here."

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from agora import _json
-from agora._cli.common import for_terminal, print_result
+from agora._cli.output import for_terminal, print_result
 from agora._errors import AgoraError, ErrorCode, printable
 from agora._runs.handle import RunHandle
 from agora._runs.states import FINAL

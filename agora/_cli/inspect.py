@@ -2,20 +2,10 @@
 
 import click
 
-from agora._cli.common import connects, print_json
-from agora._errors import AgoraError, ErrorCode, printable
-from agora._sender.catalog import Catalog
+from agora._cli.connecting import connects, discover
+from agora._cli.output import print_json
+from agora._errors import printable
 from agora._sender.peer import Link
-
-
-def discover(link: Link) -> Catalog:
-    catalog = link.catalog()
-    if not catalog.exists:
-        raise AgoraError(
-            f"{link.label} has no /wellknown route. Check that it is the receiver's base URL.",
-            code=ErrorCode.NOT_FOUND,
-        )
-    return catalog
 
 
 @click.command()

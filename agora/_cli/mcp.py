@@ -7,9 +7,9 @@ from typing import TextIO
 import click
 from click.core import ParameterSource
 
-from agora._cli.common import reporting_errors
-from agora._cli.inspect import discover
-from agora._cli.serve import load_receiver
+from agora._cli.apps import load_receiver
+from agora._cli.connecting import ca_file_option, discover
+from agora._cli.output import reporting_errors
 from agora._errors import setting_error
 from agora._mcp import require_extra
 from agora._receiver.browser_guard import is_loopback
@@ -30,7 +30,7 @@ _SHUTDOWN_SECONDS = 5
 @click.option("--allow-host", multiple=True, help="A name that clients use, such as a proxy's.")
 @click.option("--token", envvar="AGORA_TOKEN", show_envvar=True, help="A bearer token, for stdio.")
 @click.option("--timeout", type=float, default=3600, show_default=True, help="Seconds for a call.")
-@click.option("--ca-file", type=click.Path(exists=True), help="The CAs to trust for HTTPS.")
+@ca_file_option
 def mcp(
     app: str,
     http: bool,

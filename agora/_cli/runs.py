@@ -5,19 +5,15 @@ from typing import Any, get_args
 
 import click
 
-from agora._cli.common import connects, print_json
+from agora._cli.connecting import connects, runs_at
 from agora._cli.following import follow_to_end
+from agora._cli.output import print_json
 from agora._errors import AgoraError, ErrorCode, printable
 from agora._runs.handle import RunHandle
 from agora._runs.states import Status
 from agora._sender.peer import Link
-from agora._sender.runs import RemoteRuns
 
 run_argument = click.argument("run_id", metavar="RUN")
-
-
-def runs_at(link: Link) -> RemoteRuns:
-    return RemoteRuns(link, link.seconds_left)
 
 
 def _attach(link: Link, run_id: str) -> RunHandle[Any]:

@@ -1,38 +1,9 @@
 """`agora serve`."""
 
-import importlib
-import os
-import sys
-from pathlib import Path
-
 import click
 
-from agora._cli.common import reporting_errors
-from agora._errors import setting_error
-from agora._receiver.receiver import Receiver
-
-
-def load_receiver(spec: str) -> Receiver:
-    """The receiver named by `module:name` or `path/to/file.py:name`."""
-    where, _, name = spec.rpartition(":")
-    if not where or not name.isidentifier():
-        where, name = spec, "receiver"
-    folder = os.getcwd()
-    if where.endswith(".py") or where.startswith(".") or Path(where).name != where:
-        folder, where = str(Path(where).resolve().parent), Path(where).stem
-    sys.path.insert(0, folder)
-    try:
-        module = importlib.import_module(where)
-    except ModuleNotFoundError as error:
-        if not f"{where}.".startswith(f"{error.name}."):
-            raise  # one of the module's own imports: the traceback is the useful message
-        raise setting_error(f"There is no module {where!r} in {folder}.") from None
-    found = getattr(module, name, None)
-    if not isinstance(found, Receiver):
-        others = [f"{where}:{k}" for k, v in vars(module).items() if isinstance(v, Receiver)]
-        hint = f" Try {' or '.join(others)}." if others else ""
-        raise setting_error(f"{where} has no agora.Receiver called {name!r}.{hint}")
-    return found
+from agora._cli.apps import load_receiver
+from agora._cli.output import reporting_errors
 
 
 @click.command()

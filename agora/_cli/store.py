@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from agora._cli.common import reporting_errors
+from agora._cli.output import reporting_errors
 from agora._errors import setting_error
 from agora._store.opening import is_postgres, locate, open_store
 

@@ -2,8 +2,8 @@
 
 import click
 
-from agora._cli.common import connects, print_json
-from agora._cli.inspect import discover
+from agora._cli.connecting import connects, discover
+from agora._cli.output import print_json
 from agora._cli.stubgen.module import write_module
 from agora._sender.peer import Link
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 import click
 
-from agora._cli.common import reporting_errors
-from agora._cli.serve import load_receiver
+from agora._cli.apps import load_receiver
+from agora._cli.output import reporting_errors
 from agora._errors import AgoraError, ErrorCode, printable
 
 _REPORT_SECONDS = 0.25

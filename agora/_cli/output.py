@@ -1,19 +1,15 @@
-"""What the commands share: connection options, output, and exit codes."""
+"""What the commands print, and their exit codes."""
 
 import contextlib
-import functools
 import json
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import click
 
 from agora._errors import AgoraError, ErrorCode, OutcomeUnknownError, TaskError, printable
-from agora._sender.peer import Link
-from agora._sender.sender import Sender
-from agora._sender.stub import Options
 
 FAILED, USAGE, UNREACHABLE, DENIED, UNKNOWN = 1, 2, 3, 4, 5
 
@@ -69,25 +65,3 @@ def reporting_errors(as_json: bool = False) -> Iterator[None]:
         if isinstance(error, OutcomeUnknownError):
             sys.exit(UNKNOWN)
         sys.exit(FAILED if isinstance(error, TaskError) else _EXIT_CODES.get(error.code, FAILED))
-
-
-def connects(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command a URL and the connection options, and call it with a `Link`."""
-
-    @click.argument("url")
-    @click.option("--token", envvar="AGORA_TOKEN", show_envvar=True, help="A bearer token.")
-    @click.option("--timeout", type=float, default=300, show_default=True, help="In seconds.")
-    @click.option("--ca-file", type=click.Path(exists=True), help="The CAs to trust for HTTPS.")
-    @json_option
-    @functools.wraps(command)
-    def connected(
-        url: str, token: str | None, timeout: float, ca_file: str | None, **rest: Any
-    ) -> None:
-        with (
-            reporting_errors(rest["as_json"]),
-            Sender(token=token, timeout=timeout, ca_file=ca_file) as sender,
-        ):
-            link: Link = sender._link(Options(url))
-            command(link, **rest)
-
-    return connected
