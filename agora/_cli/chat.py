@@ -7,7 +7,7 @@ import click
 from agora import _json
 from agora._cli.connecting import connects, discover, runs_at
 from agora._cli.following import Display
-from agora._cli.output import print_json, print_result
+from agora._cli.output import print_error, print_result
 from agora._errors import AgoraError, ErrorCode, printable
 from agora._runs.handle import RunHandle
 from agora._runs.record import new_id
@@ -43,10 +43,8 @@ def chat(link: Link, agent: str | None, session: str | None, as_json: bool) -> N
         except KeyboardInterrupt:
             run.controller().cancel()
             continue
-        if result.error is not None and as_json:
-            print_json({"error": {"code": result.error.code, "message": result.error.message}})
-        elif result.error is not None:
-            click.echo(f"Error ({result.error.code}): {result.error.message}", err=True)
+        if result.error is not None:
+            print_error(result.error, as_json)
         elif as_json or display.streamed.strip() != result.output or not sys.stdout.isatty():
             print_result(result.output, as_json)
 

@@ -52,16 +52,20 @@ def print_result(result: Any, as_json: bool) -> None:
         print_json(result)
 
 
+def print_error(error: AgoraError, as_json: bool) -> None:
+    if as_json:
+        fields = {"code": error.code, "message": error.message, "details": error.details}
+        print_json({"error": fields})
+    else:
+        click.echo(f"Error ({error.code}): {error.message}", err=True)
+
+
 @contextlib.contextmanager
 def reporting_errors(as_json: bool = False) -> Iterator[None]:
     try:
         yield
     except AgoraError as error:
-        if as_json:
-            fields = {"code": error.code, "message": error.message, "details": error.details}
-            print_json({"error": fields})
-        else:
-            click.echo(f"Error ({error.code}): {error.message}", err=True)
+        print_error(error, as_json)
         if isinstance(error, OutcomeUnknownError):
             sys.exit(UNKNOWN)
         sys.exit(FAILED if isinstance(error, TaskError) else _EXIT_CODES.get(error.code, FAILED))

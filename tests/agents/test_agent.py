@@ -236,6 +236,12 @@ def test_chat_keeps_a_session_and_prompts_for_approvals(host, serve):
     assert cli("chat", url, "other").exit_code == 2
 
 
+def test_chat_prints_an_error_as_the_other_commands_do(host, serve):
+    url = serve(host(Agent("a", model=ScriptedModel(), budget=Budget(max_turns=0))))
+    error = json.loads(cli("chat", url, "--json", input="Go\n").stdout)["error"]
+    assert (error["code"], error["details"]) == ("budget_exceeded", {"limit": "max_turns"})
+
+
 def sse(*deltas, finish="stop"):
     chunks = [{"choices": [{"delta": delta}]} for delta in deltas]
     chunks += [{"choices": [{"delta": {}, "finish_reason": finish}]}]
