@@ -32,6 +32,7 @@ class Teammate:
 
     def spawn(self, name: str) -> "Teammate":
         """A member of this teammate's own team."""
+        self._require(not self._closed, "is closed")
         self._below.append(Teammate(find(self._member._team(), name)))
         return self._below[-1]
 

@@ -276,6 +276,8 @@ def test_a_script_directs_a_teammate_with_no_model_choosing(teammate):
         assert child.wait().output == "one\n\ntwo|slow\n\nmore"
     with fails("conflict", "closed"):
         child.post("late")
+    with fails("conflict", "closed"):
+        child.spawn("c")
     assert silent.requests == []
 
 
