@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -15,24 +16,49 @@ from agora._learning.bindings import Binding, Bindings
 from agora._limits import MIB
 from agora._store.base import Store
 from agora._store.opening import DEFAULT_PATH, locate, open_store
+from agora._store.sqlite import SqliteStore
 
 MAX_FILE_BYTES = 64 * MIB
 
+Command = Callable[..., None]
 
-def _on_store(command: Callable[..., None]) -> Callable[..., None]:
-    @click.option("--store", help=f"Default: AGORA_STORE, else {DEFAULT_PATH}.")
-    @functools.wraps(command)
-    def opened(store: str | None, **rest: Any) -> None:
-        with reporting_errors(rest.get("as_json", False)):
-            place = locate(store or click.get_current_context().obj)
-            with contextlib.closing(open_store(place)) as found:
-                command(found, **rest)
+_store_option = click.option("--store", help=f"Default: AGORA_STORE, else {DEFAULT_PATH}.")
 
-    return opened
+
+def _on_store(*, creates: bool = False) -> Callable[[Command], Command]:
+    """Give a command `--store`, and call it with that store, open."""
+
+    def decorate(command: Command) -> Command:
+        @_store_option
+        @functools.wraps(command)
+        def opened(store: str | None, **rest: Any) -> None:
+            with reporting_errors(rest.get("as_json", False)):
+                named = store or click.get_current_context().obj or os.environ.get("AGORA_STORE")
+                with contextlib.closing(open_store(locate(named))) as found:
+                    if named and not creates:  # a mistyped name must not pass for an empty store
+                        _require_existing(found)
+                    command(found, **rest)
+
+        return opened
+
+    return decorate
+
+
+def _require_existing(store: Any) -> None:
+    if isinstance(store, SqliteStore):
+        where, exists = f"at {store.path}", store.exists()
+    else:
+        where, exists = f"in the schema {store.schema}", store.has_tables()
+    if not exists:
+        raise setting_error(f"There is no store {where}. Check --store or AGORA_STORE.")
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 @click.group(invoke_without_command=True)
-@click.option("--store", help=f"Default: AGORA_STORE, else {DEFAULT_PATH}.")
+@_store_option
 @click.pass_context
 def bindings(context: click.Context, store: str | None) -> None:
     """Review what a model has learnt. With no command, list it."""
@@ -43,7 +69,7 @@ def bindings(context: click.Context, store: str | None) -> None:
 
 @bindings.command("list")
 @json_option
-@_on_store
+@_on_store()
 def list_bindings(store: Store, as_json: bool) -> None:
     """List the bindings, the parser's schemas, and what could not be learnt."""
     found = sorted(Bindings(store).all(), key=lambda b: (b.side, b.task, b.target))
@@ -95,7 +121,7 @@ def _select(
 
 @bindings.command()
 @click.argument("name", metavar="ID_OR_TASK")
-@_on_store
+@_on_store()
 def show(store: Store, name: str) -> None:
     """Print a binding whole: its mapping, routine or protocol; or why it was not learnt."""
     found, schemas, unlearnt = _select(store, name)
@@ -107,7 +133,7 @@ def show(store: Store, name: str) -> None:
 @bindings.command()
 @click.argument("name", metavar="[ID_OR_TASK]", required=False)
 @click.option("--all", "everything", is_flag=True, help="Forget everything, failures too.")
-@_on_store
+@_on_store()
 def forget(store: Store, name: str | None, everything: bool) -> None:
     """Drop a binding, a non-match or a failure, so that it is learnt again."""
     if (name is None) != everything:
@@ -123,13 +149,14 @@ def forget(store: Store, name: str | None, everything: bool) -> None:
         for key in store.values(kind):
             store.delete(kind, key)
     click.echo(
-        f"Forgot {len(found)} bindings, {len(schemas)} schemas and {len(unlearnt)} setbacks."
+        f"Forgot {_counted(len(found), 'binding')}, {_counted(len(schemas), 'schema')} "
+        f"and {_counted(len(unlearnt), 'setback')}."
     )
 
 
 @bindings.command()
 @click.argument("file", type=click.Path(dir_okay=False, allow_dash=True), default="-")
-@_on_store
+@_on_store()
 def export(store: Store, file: str) -> None:
     """Write everything learnt to FILE, or to standard output, as YAML."""
     content = portable.export_text(store).encode()
@@ -148,10 +175,11 @@ def export(store: Store, file: str) -> None:
 
 @bindings.command("import")
 @click.argument("file", type=click.File("rb"))
-@_on_store
+@_on_store(creates=True)
 def import_bindings(store: Store, file: BinaryIO) -> None:
     """Take in an exported FILE. Its bindings count as approved."""
     content = file.read(MAX_FILE_BYTES + 1)
     if len(content) > MAX_FILE_BYTES:
         raise setting_error(f"The file is over {MAX_FILE_BYTES:,} bytes.")
-    click.echo("Imported {} bindings and {} schemas.".format(*portable.import_text(store, content)))
+    found, schemas = portable.import_text(store, content)
+    click.echo(f"Imported {_counted(found, 'binding')} and {_counted(schemas, 'schema')}.")

@@ -63,6 +63,14 @@ class PostgresStore(Store):
     def exists(self) -> bool:
         return True
 
+    def has_tables(self) -> bool:
+        """Asked on a connection of its own, since opening the pool makes them."""
+        try:
+            with self._connect() as connection:
+                return bool(postgres_schema.tables_in(connection, self.schema))
+        except psycopg.Error as error:
+            raise self._explain(error) from None
+
     @contextlib.contextmanager
     def connection(self) -> Iterator[Connection]:
         """That of this thread's transaction, if it has one."""

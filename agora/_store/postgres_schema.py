@@ -16,10 +16,7 @@ def install(connection: psycopg.Connection[Any], schema: str, lock_key: int) -> 
     latest = migrations[-1].name
     with connection.transaction():
         connection.execute("SELECT pg_advisory_xact_lock(%s)", [lock_key])
-        found = connection.execute(
-            "SELECT tablename FROM pg_tables WHERE schemaname = %s", [schema]
-        )
-        if "agora_format" not in (tables := {name for (name,) in found}):
+        if "agora_format" not in (tables := tables_in(connection, schema)):
             if tables:
                 raise store_error(
                     f"The schema {schema} holds another program's tables. Give the store's URL "
@@ -36,6 +33,11 @@ def install(connection: psycopg.Connection[Any], schema: str, lock_key: int) -> 
             for path in (path for path in migrations if path.name > applied):
                 connection.execute(path.read_bytes())
             connection.execute("UPDATE agora_format SET queue = %s", [latest])
+
+
+def tables_in(connection: psycopg.Connection[Any], schema: str) -> set[str]:
+    found = connection.execute("SELECT tablename FROM pg_tables WHERE schemaname = %s", [schema])
+    return {name for (name,) in found}
 
 
 def _create(connection: psycopg.Connection[Any], schema: str, latest: str) -> None:

@@ -74,7 +74,7 @@ def test_an_export_lets_production_run_at_another_address_with_no_model(learnt, 
 
     done = cli("bindings", "--store", "production.db", "import", "bindings.yaml")
 
-    assert done.stdout == "Imported 3 bindings and 1 schemas.\n"
+    assert done.stdout == "Imported 3 bindings and 1 schema.\n"
     assert cli("bindings", "export", "--store", "production.db").stdout == exported
     url = serve(service(store="production.db"))
     sender = agora.Sender(store="production.db", parser=True)
@@ -107,7 +107,7 @@ def test_a_bad_file_names_its_fault_and_imports_nothing(learnt, old, new, words)
     done = cli("bindings", "import", "out.yaml", "--store", "other.db")
     assert done.exit_code == 2
     assert words in done.stderr
-    assert listed("--store", "other.db") == {}
+    assert not Path("other.db").exists()
 
 
 def test_a_binding_that_is_listed_twice_is_refused(learnt):
@@ -121,7 +121,23 @@ def test_a_mistyped_store_does_not_empty_an_earlier_export(learnt):
     cli("bindings", "export", "out.yaml")
     before = Path("out.yaml").read_text()
     assert cli("bindings", "export", "out.yaml", "--store", "typo.db").exit_code == 2
+    cli("bindings", "forget", "--all")
+    assert cli("bindings", "export", "out.yaml").exit_code == 2
     assert Path("out.yaml").read_text() == before
+
+
+@pytest.mark.parametrize("command", ["", "list", "show x", "forget --all", "export"])
+def test_a_store_that_is_named_must_exist_and_reading_does_not_make_it(store, command):
+    by_option = cli("bindings", "--store", store, *command.split())
+    by_variable = cli("bindings", *command.split(), env={"AGORA_STORE": store})
+    for done in (by_option, by_variable):
+        assert (done.exit_code, done.stdout) == (2, "")
+        assert "There is no store" in done.stderr
+
+
+def test_the_default_store_is_empty_until_something_is_learnt():
+    done = cli("bindings")
+    assert (done.exit_code, done.stdout) == (0, "Nothing has been learnt in this store.\n")
 
 
 def test_an_edited_mapping_is_checked_before_it_is_used(learnt):
@@ -150,7 +166,7 @@ def test_a_non_match_or_a_failure_is_shown_and_can_be_forgotten(answers, state, 
     assert cli("bindings").stdout.splitlines()[1].split()[1:4] == ["sender", state, "warmth"]
     assert words in yaml.safe_load(cli("bindings", "show", "warmth").stdout)["reason"]
     assert "warmth" not in cli("bindings", "export").stdout
-    assert "1 setbacks" in cli("bindings", "forget", "warmth").stdout
+    assert "1 setback." in cli("bindings", "forget", "warmth").stdout
     assert stub("Oslo") == 4
     assert json.loads(cli("bindings", "list", "--json").stdout)["setbacks"] == []
 
