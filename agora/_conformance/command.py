@@ -97,7 +97,7 @@ class Command:
                 raise CannotRun(f"The command cannot be started: {error}.") from None
             threading.Thread(target=watch, daemon=True).start()
             try:
-                late = "" if over.wait(self._timeout) else f"over {self._timeout:g} seconds"
+                late = "" if over.wait(self._timeout) else f"over {self._timeout:g} s"
             finally:
                 _end(child)
             return _read(stdout), _read(stderr), "too many requests" if flooded.is_set() else late

@@ -140,7 +140,7 @@ class Interpreter:
     def _wait_until(self, moment: float) -> None:
         left = moment - time.time()
         if left > self._wait:
-            raise _Stop(Verdict.SKIPPED, f"It needs a wait of {left:.0f} seconds; see --wait.")
+            raise _Stop(Verdict.SKIPPED, f"It needs a wait of {left:.0f} s; see --wait.")
         time.sleep(max(0, left + CLOCK_SLACK_SECONDS))
 
     def _check_provided(self, step: Step, seen: Seen, variables: dict[str, Any]) -> None:

@@ -121,4 +121,4 @@ def _abridged(finding: Finding) -> tuple[str, ...]:
     lines, half = finding.exchange, _LINES_SHOWN // 2
     if len(lines) <= _LINES_SHOWN:
         return lines
-    return (*lines[:half], f"({len(lines) - _LINES_SHOWN} lines left out)", *lines[-half:])
+    return (*lines[:half], f"(lines left out: {len(lines) - _LINES_SHOWN})", *lines[-half:])

@@ -87,7 +87,8 @@ class ReceiverServer:
         listener.thread.join()
         self._listener = None
         if listener.abandoned:
-            log.warning("Stopped with %d calls unanswered.", listener.abandoned)
+            calls = "call" if listener.abandoned == 1 else "calls"
+            log.warning("Stopped with %d %s unanswered.", listener.abandoned, calls)
 
     def run(self, host: str = "127.0.0.1", port: int = 5000, debug: bool = False) -> None:
         """Serve until Ctrl-C or SIGTERM, then drain calls and runs. A second signal stops at once.

@@ -127,7 +127,7 @@ def test_a_second_signal_stops_at_once(app_file, sender, spawn):
         process.expect("Finishing")
         process.popen.terminate()
         assert isinstance(call.exception(), agora.OutcomeUnknownError)
-    process.expect("1 calls unanswered")
+    process.expect("1 call unanswered")
 
 
 def test_a_busy_port_gets_a_clear_message(receiver, url):
