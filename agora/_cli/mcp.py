@@ -13,6 +13,7 @@ from agora._cli.output import reporting_errors
 from agora._errors import setting_error
 from agora._mcp import require_extra
 from agora._receiver.browser_guard import is_loopback
+from agora._receiver.ports import bind, http_url
 from agora._receiver.receiver import Receiver
 from agora._sender.sender import Sender
 from agora._sender.stub import Options
@@ -64,7 +65,7 @@ def mcp(
                 if output is not None:
                     discover(link)
                     return serving.over_stdio(bridge, output)
-                listener = serving.listen(host, port)
+                listener = bind(host, port)
                 host, port = listener.getsockname()[:2]
                 _announce(host, port, serving.PATH, local)
                 serving.over_http(bridge, listener, allow_host, link.peer.limits.max_request_bytes)
@@ -94,7 +95,7 @@ def _claim_stdout() -> TextIO:
 
 
 def _announce(host: str, port: int, path: str, local: Receiver | None) -> None:
-    click.echo(f"Serving MCP at http://{f'[{host}]' if ':' in host else host}:{port}{path}")
+    click.echo(f"Serving MCP at {http_url(host, port)}{path}")
     if not is_loopback(host) and (local is None or local._auth is None):
         click.echo(
             "Unless the receiver has auth=, anyone who can reach this machine can call its tasks.",

@@ -10,6 +10,7 @@ import click
 from agora._cli.apps import load_receiver
 from agora._cli.output import reporting_errors
 from agora._errors import AgoraError, ErrorCode, printable
+from agora._receiver.ports import http_url
 
 _REPORT_SECONDS = 0.25
 
@@ -35,7 +36,7 @@ def worker(app: str, host: str, port: int | None) -> None:
 
             listener = Listener(make_health_app(receiver), host, port, receiver._limits)
             stack.callback(listener.stop_within, 0)
-            click.echo(f"Health at http://{listener.host}:{listener.port}")
+            click.echo(f"Health at {http_url(listener.host, listener.port)}")
 
         def drain(*_: object) -> None:
             deadlines.append(

@@ -12,7 +12,7 @@ from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from agora._errors import AgoraError, setting_error
+from agora._errors import AgoraError
 from agora._mcp.bridge import Bridge
 from agora._receiver.browser_guard import BrowserGuard
 from agora._threads import in_thread
@@ -27,14 +27,6 @@ def over_stdio(bridge: Bridge, output: TextIO) -> None:
             await bridge.server.run(reading, writing, bridge.server.create_initialization_options())
 
     anyio.run(serve)
-
-
-def listen(host: str, port: int) -> socket.socket:
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        return socket.create_server((host, port), family=family)
-    except OSError as error:
-        raise setting_error(f"Cannot listen on {host}:{port}: {error}.") from None
 
 
 def over_http(

@@ -1,10 +1,8 @@
 """waitress on a background thread, with what it lacks: a drain, JSON errors, threads on demand."""
 
 import contextlib
-import errno
 import os
 import select
-import socket
 import threading
 import time
 from typing import Any, cast
@@ -14,9 +12,10 @@ from waitress.channel import HTTPChannel
 from waitress.server import create_server
 from waitress.task import ErrorTask, ThreadedTaskDispatcher, WSGITask
 
-from agora._errors import AgoraError, ErrorCode, Refusal
+from agora._errors import ErrorCode, Refusal
 from agora._limits import Limits
 from agora._receiver.dispatch import too_large
+from agora._receiver.ports import bind
 from agora._wire import envelope
 
 MAX_CONNECTIONS = 1000
@@ -100,26 +99,9 @@ class _Channel(HTTPChannel):
         return True
 
 
-def _bind(host: str, port: int) -> socket.socket:
-    try:
-        found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM, flags=socket.AI_PASSIVE)
-        family, _, _, _, address = min(found, key=lambda entry: entry[0] != socket.AF_INET)
-        return socket.create_server((address[0], port), family=family, backlog=1024)
-    except (OSError, OverflowError) as error:
-        if getattr(error, "errno", None) == errno.EADDRINUSE:
-            raise AgoraError(
-                f"Port {port} on {host} is already in use. Stop the program that has it, "
-                "or choose another port (0 picks a free one).",
-                code=ErrorCode.CONFLICT,
-            ) from None
-        raise AgoraError(
-            f"Cannot listen on {host}, port {port}: {error}", code=ErrorCode.INVALID_SETTING
-        ) from None
-
-
 class Listener:
     def __init__(self, app: Any, host: str, port: int, limits: Limits) -> None:
-        sock = _bind(host, port)
+        sock = bind(host, port)
         self.host: str = sock.getsockname()[0]
         self.port: int = sock.getsockname()[1]
         self._map: dict[int, Any] = {}

@@ -14,6 +14,7 @@ from agora._compat.debug import logging_requests
 from agora._errors import printable, setting_error
 from agora._receiver.browser_guard import BrowserGuard, is_loopback
 from agora._receiver.listener import Listener
+from agora._receiver.ports import http_url
 from agora._receiver.receiver import Receiver
 from agora._receiver.routes import make_app, make_blueprint
 from agora._receiver.streams import NO_THREADS, LentThreads
@@ -59,7 +60,7 @@ class ReceiverServer:
         if self._listener is None:
             raise setting_error("The server has no URL until it is started.")
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self._listener.host, self._listener.host)
-        return f"http://{f'[{host}]' if ':' in host else host}:{self._listener.port}"
+        return http_url(host, self._listener.port)
 
     def start(self, *, host: str = "127.0.0.1", port: int = 5000) -> Self:
         """Serve in the background until `stop`, or the end of a `with` block.

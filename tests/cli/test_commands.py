@@ -139,3 +139,10 @@ def test_a_peers_slow_pattern_is_not_run_wherever_it_stands(fake_peer, place):
     }
     peer = fake_peer(lambda request: result(1), listing(typed_document("f", slow, {})))
     assert cli("call", peer.url, "f", "a=" + "a" * 100 + "!").stdout == "1\n"
+
+
+@pytest.mark.parametrize("command", [["serve"], ["mcp", "--http"]], ids=" ".join)
+def test_a_port_that_is_taken_is_reported_with_its_fix(url, command):
+    Path("app.py").write_text("import agora; receiver = agora.Receiver()")
+    done = run_agora(*command, "app", "--port", url.rpartition(":")[2])
+    assert (done.returncode, "choose another port" in done.stderr) == (1, True)
