@@ -9,7 +9,7 @@ from mcp.server import Server, ServerRequestContext
 
 from agora import _json
 from agora._errors import AgoraError, ErrorCode, Refusal, printable
-from agora._mcp import offers
+from agora._mcp import error_results, offers
 from agora._mcp.attending import Attendant, read_state
 from agora._mcp.offers import Offered
 from agora._runs.handle import RunHandle
@@ -76,7 +76,7 @@ class Bridge:
                     raise
                 return await self._carry(context, call, link, anew=True)
         except AgoraError as error:
-            return offers.failure(error)
+            return error_results.write(error)
 
     async def _carry(
         self,

@@ -6,17 +6,13 @@ from typing import Any, NamedTuple
 
 from mcp import types
 
-from agora._errors import AgoraError, ErrorCode, OutcomeUnknownError, TaskError, printable
+from agora._errors import AgoraError, ErrorCode, TaskError, printable
 from agora._json import BadValue
-from agora._mcp import wrapping
+from agora._mcp import error_results, wrapping
 from agora._schema.raw import tidy
 from agora._wire.document import Offer
-from agora._wire.envelope import read_code
 from agora._wire.hashes import hash_of
 from agora._wire.metadata import write_value
-
-#: In a failed result's `_meta`: the code and details, for which MCP has no place.
-ERROR_KEY = "agora/error"
 
 log = logging.getLogger("agora.mcp")
 
@@ -31,7 +27,7 @@ class Listed(NamedTuple):
         """Raises the error that the result holds instead."""
         texts = [block.text for block in result.content if isinstance(block, types.TextContent)]
         if result.is_error:
-            raise _failure("\n".join(texts) or "The tool failed.", result.meta or {})
+            raise error_results.read("\n".join(texts) or "The tool failed.", result.meta or {})
         data = result.structured_content
         if self.is_wrapped and isinstance(data, dict) and wrapping.KEY in data:
             return data[wrapping.KEY]
@@ -47,14 +43,6 @@ class Listed(NamedTuple):
         if len(texts) == len(result.content):
             return "\n".join(texts) if texts else None
         return [b.model_dump(mode="json", by_alias=True, exclude_none=True) for b in result.content]
-
-
-def _failure(text: str, meta: dict[str, Any]) -> AgoraError:
-    ours = meta[ERROR_KEY] if isinstance(meta.get(ERROR_KEY), dict) else {}
-    code = read_code(ours.get("code"))
-    if ours.get("outcomeUnknown") is True:
-        return OutcomeUnknownError(printable(text.removeprefix(f"{code}: ")), code=code)
-    return TaskError(text.removeprefix(f"{code}: "), code=code, details=ours.get("details"))
 
 
 def by_hash(tools: Iterable[types.Tool]) -> dict[str, Listed]:

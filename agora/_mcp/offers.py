@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 from mcp import types
 
 from agora import _json
-from agora._errors import AgoraError, OutcomeUnknownError
+from agora._errors import AgoraError
 from agora._mcp import wrapping
-from agora._mcp.listing import ERROR_KEY
 from agora._schema.raw import tidy
 from agora._schema.walk import Schema
 from agora._sender.catalog import Catalog, Published
@@ -32,19 +31,6 @@ class Offered(NamedTuple):
             content=[types.TextContent(type="text", text=text)],
             structured_content={wrapping.KEY: value} if self.is_wrapped else value,
         )
-
-
-def failure(error: AgoraError) -> types.CallToolResult:
-    fields = {
-        "code": str(error.code),
-        "details": error.details,
-        "outcomeUnknown": isinstance(error, OutcomeUnknownError),
-    }
-    return types.CallToolResult(
-        content=[types.TextContent(type="text", text=f"{error.code}: {error.message}")],
-        is_error=True,
-        _meta={ERROR_KEY: fields},
-    )
 
 
 def by_name(catalog: Catalog) -> dict[str, Offered]:
