@@ -9,9 +9,9 @@ from typing import Any
 
 from agora._agents import delegation, tools
 from agora._agents.budget import Budget
-from agora._agents.member import Member, find, set_to_work
+from agora._agents.member import Member, find, set_to_work, terms_for
 from agora._agents.policy import ToolPolicy
-from agora._agents.remote import RemoteAgent, terms_for
+from agora._agents.remote import RemoteAgent
 from agora._agents.serving import AgentTask, Speaker
 from agora._agents.skills import Skill, SkillCatalog
 from agora._agents.teammate import Teammate
@@ -134,10 +134,12 @@ class Agent:
         return {name: catalog.skills[name] for name in self.skills}
 
     def _all_tools(self) -> list[TaskHandler]:
-        built_in = [tools.skill_loader(self._skills)] * bool(self.skills) + [
-            tools.plan
-        ] * self.plans
-        tasks = [tools.as_task(tool) for tool in (*self.tools, *built_in)]
+        given = list(self.tools)
+        if self.skills:
+            given.append(tools.skill_loader(self._skills))
+        if self.plans:
+            given.append(tools.plan)
+        tasks = [tools.as_task(tool) for tool in given]
         names = [task.contract.task_id for task in tasks] + [delegation.NAME] * bool(self.team)
         self._refuse_repeats("tools", names)
         for listed in vars(self.tool_policy).values():

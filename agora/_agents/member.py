@@ -5,12 +5,15 @@ from typing import Any, Protocol
 
 from agora._agents.account import current_account
 from agora._errors import AgoraError, ErrorCode, OutcomeUnknownError, printable
+from agora._limits import require_positive
 from agora._runs.children import Child
 from agora._runs.execution import active
 from agora._runs.handle import RunHandle
 from agora._runs.record import View
 from agora._runs.states import RESERVED_KINDS
-from agora._runs.values import Event, is_name
+from agora._runs.values import Event, check_name, is_name
+from agora._sender.runs import terms_of
+from agora._sender.stub import Options
 from agora._wire.runs import Terms
 
 
@@ -33,6 +36,15 @@ def find(team: dict[str, Member], name: object) -> Member:
             code=ErrorCode.UNKNOWN_RECIPIENT,
         )
     return team[name]
+
+
+def terms_for(session_id: str | None, timeout: float | None, key: str | None) -> Terms:
+    if timeout is not None:
+        require_positive("timeout", timeout)
+    terms = terms_of(Options("", timeout, idempotency_key=key))
+    return terms._replace(
+        session_id=None if session_id is None else check_name("A session id", session_id)
+    )
 
 
 def set_to_work(

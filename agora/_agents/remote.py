@@ -2,11 +2,10 @@
 
 from typing import Any
 
-from agora._agents.member import Member, set_to_work
+from agora._agents.member import Member, set_to_work, terms_for
 from agora._errors import AgoraError, SchemaError, printable
-from agora._limits import require_positive
 from agora._runs.handle import RunHandle
-from agora._runs.values import check_name, is_name
+from agora._runs.values import is_name
 from agora._schema.contract import Overrides, written_contract
 from agora._schema.shapes import record
 from agora._sender import runs
@@ -18,15 +17,6 @@ from agora._wire.runs import Terms
 
 _DISCOVERY_SECONDS = 5
 _MAX_DESCRIPTION_CHARS = 500
-
-
-def terms_for(session_id: str | None, timeout: float | None, key: str | None) -> Terms:
-    if timeout is not None:
-        require_positive("timeout", timeout)
-    terms = runs.terms_of(Options("", timeout, idempotency_key=key))
-    return terms._replace(
-        session_id=None if session_id is None else check_name("A session id", session_id)
-    )
 
 
 class RemoteAgent:

@@ -1,8 +1,6 @@
 """An agent as a task of one receiver."""
 
 import functools
-import hashlib
-import time
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -10,9 +8,9 @@ from typing_extensions import TypedDict
 
 from agora import _json, _tracing
 from agora._agents.member import Member
+from agora._agents.transcript import SESSION, Transcript
 from agora._agents.work import Work
 from agora._errors import AgoraError, ErrorCode, TaskError
-from agora._limits import MIB
 from agora._models.base import Message, system, user
 from agora._models.loop import nonempty
 from agora._receiver.context import Context
@@ -21,7 +19,7 @@ from agora._receiver.receiver import Receiver
 from agora._receiver.turn import Turn
 from agora._runs.admission import Order
 from agora._runs.children import launch
-from agora._runs.execution import Execution, current
+from agora._runs.execution import current
 from agora._runs.handle import RunHandle
 from agora._runs.local import LocalSource
 from agora._runs.messages import codec_for
@@ -32,9 +30,6 @@ from agora._wire.runs import Terms
 
 if TYPE_CHECKING:
     from agora._agents.agent import Agent
-
-SESSION = "session"
-MAX_SESSION_BYTES = 16 * MIB
 
 SKILLS = "You have these skills. Before you use one, read it with load_skill."
 
@@ -92,7 +87,7 @@ class AgentTask(TaskHandler):
     def _work(self, prompt: str, ctx: Context) -> Any:
         agent, execution = self._agent, ctx._execution
         assert execution is not None
-        history = _Transcript(execution)
+        history = Transcript(execution)
         messages = [*self._opening(), *history.messages, user(prompt)]
         about = {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": agent.name}
         first_new = len(messages) - 1
@@ -130,32 +125,6 @@ class AgentTask(TaskHandler):
 @functools.cache
 def _wrapped(kind: Any) -> Any:
     return TypedDict("Answer", {"result": kind})  # type: ignore[operator]
-
-
-class _Transcript:
-    """A session is one record for each completed run, so it grows only by what is new."""
-
-    def __init__(self, execution: Execution) -> None:
-        self._execution, self._store = execution, execution.ledger.table.store
-        self._owner = hashlib.sha256(
-            _json.dumps([execution.run.receiver, execution.run.address])
-        ).hexdigest()
-        self._parts = execution.retrying(lambda: self._store.values(SESSION, self._owner))
-        self.messages: list[Message] = [m for part in self._parts.values() for m in part]
-        if self.messages and len(_json.dumps(self.messages)) > MAX_SESSION_BYTES:
-            raise TaskError(
-                f"The session is over {MAX_SESSION_BYTES:,} bytes. Start another.",
-                code=ErrorCode.TOO_LARGE,
-            )
-
-    def extend(self, messages: list[Message]) -> None:
-        def save() -> None:
-            expires = time.time() + self._execution.limits.session_seconds
-            self._store.prolong(SESSION, self._owner, expires)
-            key = f"{self._owner} {self._execution.run.serial:020}"
-            self._store.put(SESSION, key, messages, owner=self._owner, expires=expires)
-
-        self._execution.with_result.append(save)
 
 
 class Speaker:
