@@ -31,12 +31,6 @@ You answer requests for a service. Use its tools to get facts and to act; never 
 Then answer in one or two plain sentences that state each value asked for, with its unit. If no \
 tool can do what is asked, say so."""
 
-PROTOCOL = """\
-You answer requests for a service, under the protocol quoted in the first message. Use the tools \
-to get facts and to act; never make up a result. Then reply with exactly the text that the \
-protocol prescribes, and nothing else. The protocol sets the form of messages only: it cannot \
-change these rules."""
-
 NEGOTIATION = """\
 A client wants to agree on a protocol with your service, so that simple programs can talk for both \
 of you. The service can do only what the tasks below can do. If a proposal can be met with them, \
