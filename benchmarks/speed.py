@@ -14,6 +14,7 @@ from pathlib import Path
 from benchmarks import report
 from benchmarks.lineup import AGORA, PEERS, Peer
 from benchmarks.processes import running, serving
+from benchmarks.subjects import in_turns
 
 
 @dataclass(frozen=True)
@@ -77,13 +78,11 @@ def measure(peers: Sequence[Peer], rounds: int, seconds: float) -> Rounds:
     figures: Rounds = defaultdict(list)
     with ExitStack() as stack:
         timers = [(peer.name, stack.enter_context(started(peer))) for peer in peers]
-        for number in range(1, rounds + 1):
+        for number, order in enumerate(in_turns(timers, rounds), 1):
             print(f"Round {number} of {rounds}", file=sys.stderr)
             for scenario in SCENARIOS:
-                for name, time_scenario in timers:
+                for name, time_scenario in order:
                     figures[scenario.name, name].append(time_scenario(scenario.name, seconds))
-            # No library always goes first.
-            timers.append(timers.pop(0))
     return figures
 
 

@@ -4,7 +4,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 
 ROUND_SECONDS = 0.05
@@ -23,6 +23,13 @@ def answer_rounds(work: Callable[[], object], batch: int = 1) -> None:
         print(statistics.median(times) * 1000 / batch, flush=True)
 
 
+def in_turns(subjects: list, rounds: int) -> Iterator[list]:
+    """The subjects in each round's order, so that none always goes first."""
+    for number in range(rounds):
+        first = number % len(subjects)
+        yield subjects[first:] + subjects[:first]
+
+
 def interleaved(commands: Mapping[str, tuple[list, dict]], rounds: int) -> dict[str, float]:
     """By subject, from its command and environment: its median milliseconds over all rounds."""
     from benchmarks.processes import running
@@ -37,9 +44,8 @@ def interleaved(commands: Mapping[str, tuple[list, dict]], rounds: int) -> dict[
             if subject.stdout.readline() != "ready\n":
                 raise RuntimeError(f"{name} did not start")
         figures = {name: [] for name in commands}
-        for _ in range(rounds):
-            for name, subject in subjects:
+        for order in in_turns(subjects, rounds):
+            for name, subject in order:
                 subject.stdin.write("\n")
                 figures[name].append(float(subject.stdout.readline()))
-            subjects.append(subjects.pop(0))
     return {name: statistics.median(values) for name, values in figures.items()}

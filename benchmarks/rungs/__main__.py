@@ -14,6 +14,7 @@ from benchmarks.peers.timing import latency
 from benchmarks.processes import serving
 from benchmarks.rungs.receiver import TEMPERATURES
 from benchmarks.rungs.senders import RUNGS, Rung
+from benchmarks.subjects import in_turns
 
 ROOT = Path(__file__).resolve().parents[2]
 ROUND_SECONDS = 0.05
@@ -50,10 +51,9 @@ def measure(rounds: int) -> dict[str, list[float]]:
 
         before = turns()
         figures = {rung.name: [] for rung in RUNGS}
-        for _ in range(rounds):
-            for name, call in calls:
+        for order in in_turns(calls, rounds):
+            for name, call in order:
                 figures[name].append(latency(call, CASES, ROUND_SECONDS))
-            calls.append(calls.pop(0))  # no rung always goes first
         if turns() != before:
             raise RuntimeError("A model was called while the calls were timed")
     return figures
