@@ -9,6 +9,7 @@ import sys
 import pytest
 from uv import find_uv_bin
 
+from benchmarks.environments import built_once
 from tests.support import ROOT
 
 #: Building an environment may take longer than a test is allowed.
@@ -49,17 +50,14 @@ def fastmcp():
 
 def _built(name, base, steps, depends_on=""):
     folder = ROOT / ".envs" / name
-    python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
-    receipt = folder / "installed.txt"
-    wanted = repr([sys.version, str(ROOT), steps, depends_on])
-    if not (python.exists() and receipt.exists() and receipt.read_text() == wanted):
+
+    def build(python):
         shutil.rmtree(folder, ignore_errors=True)
         _uv("venv", "--no-project", "--python", base, folder)
         for step in steps:
             _uv("pip", "install", "--python", python, *step)
-        # Written last, so that an interrupted install is never taken for a finished one.
-        receipt.write_text(wanted)
-    return python
+
+    return built_once(folder, repr([sys.version, str(ROOT), steps, depends_on]), build)
 
 
 def _uv(*args):
