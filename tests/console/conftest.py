@@ -1,10 +1,8 @@
 import os
 import shutil
-import threading
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from werkzeug.serving import make_server
 
 OFFLINE = [
     "--disable-background-networking",
@@ -51,15 +49,3 @@ def page(browser, cleanup, expected_errors):
     seen = list(errors)
     context.close()
     assert [text for text in seen if not any(part in text for part in expected_errors)] == []
-
-
-@pytest.fixture
-def serve_app(cleanup):
-    def start(app):
-        server = make_server("127.0.0.1", 0, app, threaded=True)
-        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
-        cleanup.callback(server.server_close)
-        cleanup.callback(server.shutdown)
-        return f"http://127.0.0.1:{server.port}"
-
-    return start

@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 import agora
 from agora.testing import ScriptedModel
 from tests.console.steps import HOSTILE, field, press, region, start, status
+from tests.support.wsgi import serve_wsgi
 
 
 @pytest.fixture
@@ -92,7 +93,7 @@ def test_old_runs_are_paged_and_live_ones_stay_in_sight(page, receiver, url, sen
     expect(page.get_by_role("treeitem")).to_have_count(0)
 
 
-def test_a_stream_that_the_server_closes_goes_on_without_repeats(page, receiver, serve_app):
+def test_a_stream_that_the_server_closes_goes_on_without_repeats(page, receiver, cleanup):
     go_on = threading.Event()
 
     @receiver
@@ -102,7 +103,9 @@ def test_a_stream_that_the_server_closes_goes_on_without_repeats(page, receiver,
         ctx.emit("text_delta", text="two")
 
     app = agora.ReceiverServer(receiver).app
-    url = serve_app(lambda environ, reply: app({**environ, "wsgi.multithread": False}, reply))
+    url = serve_wsgi(
+        lambda environ, reply: app({**environ, "wsgi.multithread": False}, reply), cleanup
+    )
     start(page, url, "job")
     text = page.locator("[data-kind=text_delta] .body")
     expect(text).to_have_text("one")

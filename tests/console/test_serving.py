@@ -7,6 +7,7 @@ from werkzeug.middleware.dispatcher import DispatcherMiddleware
 import agora
 from tests.console.steps import call_three_ways, field, open_task, press, region, status
 from tests.support import ROOT
+from tests.support.wsgi import serve_wsgi
 
 HTML = {"Accept": "text/html,application/xhtml+xml,*/*;q=0.8"}
 
@@ -75,13 +76,13 @@ def test_the_app_s_hooks_can_refuse_the_page(receiver):
 
 @pytest.mark.parametrize("slash", ["", "/"])
 @pytest.mark.parametrize("mounted", [False, True])
-def test_it_works_under_a_prefix(page, serve_app, slash, mounted):
+def test_it_works_under_a_prefix(page, cleanup, slash, mounted):
     server, app = agora.ReceiverServer(agora.Receiver(tools=[add])), flask.Flask(__name__)
     if mounted:
         app.wsgi_app = DispatcherMiddleware(app.wsgi_app, {"/it's/agora": server.app})
     else:
         app.register_blueprint(server.blueprint, url_prefix="/it's/agora")
-    open_task(page, f"{serve_app(app)}/it's/agora{slash}", "add")
+    open_task(page, f"{serve_wsgi(app, cleanup)}/it's/agora{slash}", "add")
     field(page, "a").fill("2")
     assert call_three_ways(page)[:2] == ["3", "3"]
     press(page, "Start as a run")

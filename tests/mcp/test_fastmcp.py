@@ -2,9 +2,9 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-from pydantic import BaseModel
 
 import agora
+from tests.mcp.stubs import Found, Point, add, flip, search
 from tests.support import environments, fails
 from tests.support.processes import free_port
 
@@ -14,18 +14,6 @@ PEER = Path(__file__).with_name("fastmcp_peer.py")
 QUIET = {"FASTMCP_CHECK_FOR_UPDATES": "off", "FASTMCP_TELEMETRY_MODE": "off"}
 
 
-class Point(BaseModel):
-    x: int
-    y: int
-
-
-class Found(BaseModel):
-    result: int
-
-
-def add(a: int, b: int) -> int: ...
-def flip(points: list[Point]) -> list[Point]: ...
-def search() -> Found: ...
 def untyped(kind: str) -> Any: ...
 def refuse() -> int: ...
 

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-from pydantic import BaseModel
 
 import agora
 from agora.testing import ScriptedModel
+from tests.mcp.stubs import Found, Point, add, flip, search
 from tests.support import fails
 from tests.support.agents import reporting
 from tests.support.processes import free_port, run_python
@@ -18,19 +18,7 @@ from tests.support.weather import how_warm
 NO_TENANT = {"code": -32600, "message": "No tenant was named."}
 
 
-class Point(BaseModel):
-    x: int
-    y: int
-
-
-class Found(BaseModel):
-    result: int
-
-
-def add(a: int, b: int) -> int: ...
 def add_many(a: int, b: int, c: int) -> int: ...
-def flip(points: list[Point]) -> list[Point]: ...
-def search() -> Found: ...
 def plain(text: str) -> Any: ...
 def lookup(city: str) -> int: ...
 def whoami() -> str: ...

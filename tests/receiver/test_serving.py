@@ -1,5 +1,4 @@
 import signal
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -7,11 +6,11 @@ import flask
 import pytest
 import requests
 from werkzeug.middleware.dispatcher import DispatcherMiddleware
-from werkzeug.serving import make_server
 
 import agora
 from tests.support import fails, hash_for
 from tests.support.processes import free_port
+from tests.support.wsgi import serve_wsgi
 
 APP = """
 import sys, agora
@@ -45,19 +44,8 @@ def app_file():
     Path("shop.py").write_text(APP)
 
 
-@pytest.fixture
-def serve_wsgi(cleanup):
-    def start(app):
-        server = make_server("127.0.0.1", 0, app, threaded=True)
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        cleanup.callback(server.shutdown)
-        return f"http://127.0.0.1:{server.port}"
-
-    return start
-
-
 @pytest.mark.parametrize("style", ["blueprint", "blueprint with a slash", "sub-application"])
-def test_mounted_under_a_prefix_everything_works_with_no_redirect(sender, serve_wsgi, style):
+def test_mounted_under_a_prefix_everything_works_with_no_redirect(sender, cleanup, style):
     server = agora.ReceiverServer(agora.Receiver(tools=[add]))
     app = flask.Flask("mine")
     app.get("/")(lambda: "home")
@@ -65,7 +53,7 @@ def test_mounted_under_a_prefix_everything_works_with_no_redirect(sender, serve_
         app.wsgi_app = DispatcherMiddleware(app.wsgi_app, {"/api/agora": server.app})
     else:
         app.register_blueprint(server.blueprint, url_prefix="/api/agora" + "/" * ("slash" in style))
-    root = serve_wsgi(app)
+    root = serve_wsgi(app, cleanup)
     url = f"{root}/api/agora"
 
     assert sender.task(add)(1, 2, target=url) == 3
