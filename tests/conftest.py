@@ -99,7 +99,9 @@ def postgres(postgres_server):
 @pytest.fixture(params=["sqlite", "postgres"])
 def store(request, tmp_path):
     """Both engines keep one contract, so what uses this runs under each."""
-    if request.param == "sqlite":
+    if request.param == "memory":
+        yield ":memory:"
+    elif request.param == "sqlite":
         yield str(tmp_path / "runs.db")
     else:
         yield request.getfixturevalue("postgres")

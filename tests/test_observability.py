@@ -16,29 +16,38 @@ from tests.support.processes import Served, run_python
 APP = Path(__file__).with_name("traced_app.py")
 
 
+def spans_by_path():
+    text = Path("spans.jsonl").read_text()
+    assert "secret" not in text
+    spans = {span["context"]["span_id"]: span for span in map(json.loads, text.splitlines())}
+
+    def path(span):
+        above = span["parent_id"]
+        return f"{path(spans[above])} > {span['name']}" if above else span["name"]
+
+    return {path(span): span for span in spans.values()}
+
+
 def test_one_trace_crosses_the_sender_the_receiver_and_the_worker(spawn, store):
     apart = store.startswith("postgresql")
     server = Served(spawn, APP, store, *["--accept-only"] * apart)
     if apart:
         spawn("-m", "agora", "worker", APP, env={"AGORA_STORE": store})
     run_python(APP, server.url, check=True)
-    text = Path("spans.jsonl").read_text()
-    spans = {span["context"]["span_id"]: span for span in map(json.loads, text.splitlines())}
-
-    def path(span):
-        return (
-            f"{path(spans[span['parent_id']])} > {span['name']}"
-            if span["parent_id"]
-            else span["name"]
-        )
-
+    leaves = spans_by_path()
     agent = "scout > runs > run scout > invoke_agent scout"
-    leaves = {path(span): span for span in spans.values()}
     assert {f"{agent} > chat ScriptedModel", f"{agent} > execute_tool look"} < set(leaves)
-    assert len({span["context"]["trace_id"] for span in spans.values()}) == 1
+    assert len({span["context"]["trace_id"] for span in leaves.values()}) == 1
     assert leaves["scout > runs > run scout"]["attributes"]["error.type"] == "model_error"
     assert leaves[f"{agent} > chat ScriptedModel"]["attributes"]["gen_ai.usage.input_tokens"] > 0
-    assert "secret" not in text
+
+
+def test_a_message_is_traced_to_its_handler():
+    run_python(APP, "messages", check=True)
+    spans = spans_by_path()
+    assert {"send clerk > messages > run clerk", "publish news > topics > run clerk"} < set(spans)
+    assert spans["publish news"]["kind"] == "SpanKind.PRODUCER"
+    assert spans["send clerk"]["attributes"]["messaging.destination.name"] == "clerk"
 
 
 def test_logs_hold_no_token_argument_or_result(serve, sender, caplog):

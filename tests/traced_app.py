@@ -22,10 +22,26 @@ receiver = agora.Receiver()
 model = ScriptedModel(agora.ToolCall("look", {"word": "secret"}), RuntimeError("secret"))
 receiver.add(agora.Agent("scout", model=model, tools=[look]))
 
+
+class Clerk(agora.Task):
+    @agora.on_message
+    def file(self, text: str) -> str:
+        return text
+
+
+Clerk.register(receiver, "clerk")
+receiver.subscribe("news", "clerk")
+
 if __name__ == "__main__":
     import sys
 
     @agora.Sender().task
     def scout(prompt: str) -> str: ...
 
-    scout.at(sys.argv[1]).start("secret").result()
+    if sys.argv[1] == "messages":
+        sender = agora.Sender()
+        sender.send_message("secret", agora.AgentId("clerk", "secret"), target=receiver)
+        sender.publish_message("secret", agora.TopicId("news", "secret"), target=receiver)
+        receiver.wait_for_idle()
+    else:
+        scout.at(sys.argv[1]).start("secret").result()

@@ -1,7 +1,6 @@
 """Running a user's function: the one path that every call takes, however it arrived."""
 
 import contextlib
-import inspect
 import logging
 import secrets
 import threading
@@ -40,7 +39,7 @@ def run_user_code(what: str, work: Callable[[], Any]) -> Any:
     """Return what `work` returns, awaited if need be. Only a TaskError escapes unmasked."""
     try:
         value = work()
-        if not inspect.isawaitable(value):
+        if not hasattr(type(value), "__await__"):
             return value
         with all_awaited():
             return _awaited(value)

@@ -10,7 +10,8 @@ from agora._errors import AgoraError, ErrorCode, Refusal
 from agora._receiver.desk import Desk
 from agora._receiver.handler import TaskHandler, read_arguments
 from agora._receiver.registry import Registry
-from agora._runs.record import Run
+from agora._runs.messages import Delivery
+from agora._runs.record import Run, View
 from agora._runs.states import Status
 from agora._runs.values import AgentId, TopicId
 from agora._wire import envelope
@@ -59,13 +60,17 @@ class RunRoutes:
                 control = wire.read_control(request.body)
                 run = self._desk.runtime().control(run_id, owner, control)
                 return _success(run.view(with_output=False))
+            case ["messages"] if isinstance(request.delivery, Delivery):
+                to, kind, terms, wait = request.delivery
+                # Waking two threads would cost a sender in this process more than the message does.
+                idle = bool(wait) and not terms.timeout
+                run = self._desk.post.send(to, kind, _json.loads(request.body), caller, terms, idle)
+                return HttpReply(200, b"", run=self._accepted(request, run, wait))
             case ["messages"]:
                 body, fields, terms = _order(wire.MessageRequest, request)
                 to = _address(AgentId, fields["recipient"])
-                # Waking two threads would cost a sender in this process more than the message does.
-                idle = request.streams is None and bool(fields.get("wait")) and not terms.timeout
-                run = self._desk.post.send(to, fields["type"], body, caller, terms, idle)
-                return self._accepted(request, run, fields)
+                run = self._desk.post.send(to, fields["type"], body, caller, terms)
+                return _success(self._accepted(request, run, fields.get("wait")))
             case _:
                 body, fields, terms = _order(wire.TopicRequest, request)
                 topic = _address(TopicId, fields["topic"])
@@ -87,13 +92,13 @@ class RunRoutes:
             raise Refusal(
                 error.message, code=error.code, details=error.details, status=400
             ) from None
-        return self._accepted(request, run, fields)
+        return _success(self._accepted(request, run, fields.get("wait")))
 
-    def _accepted(self, request: HttpRequest, run: Run, fields: dict[str, Any]) -> HttpReply:
-        if fields.get("wait") and not run.ended:
+    def _accepted(self, request: HttpRequest, run: Run, wait: float | None) -> View:
+        if wait and not run.ended:
             with contextlib.suppress(AgoraError):  # it is accepted, whatever the store does now
-                run = self._wait(request, run.id, run.caller, fields["wait"])
-        return _success(run.view())
+                run = self._wait(request, run.id, run.caller, wait)
+        return run.view()
 
     def _wait(self, request: HttpRequest, run_id: str, owner: str, seconds: float) -> Run:
         reader, seconds = self._desk.runtime().reader, min(seconds, wire.MAX_WAIT_SECONDS)

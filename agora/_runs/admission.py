@@ -62,7 +62,7 @@ def accept(ledger: Ledger, limits: Limits, order: Order, worker: str, enqueue: E
             return first
         fault, ahead = order.fault, 0
         if fault is None:
-            ahead = _check_room(table, limits, run)
+            ahead = _check_room(ledger, limits, run)
             fault = _endless(table, run, terms, ahead)
         change = Change(run)
         change.emit("queued")
@@ -70,10 +70,7 @@ def accept(ledger: Ledger, limits: Limits, order: Order, worker: str, enqueue: E
             change.end(Ending("failed", error=fault))
         else:
             enqueue(change, ahead)
-        table.insert(run)
-        if run.status == "queued" or run.durable:
-            table.note(run, "input", _json.text_of(order.input))
-        ledger.record(change)
+        ledger.add(change, order.input)
     return run
 
 
@@ -103,18 +100,14 @@ def _new_run(table: Table, limits: Limits, order: Order, worker: str) -> Run:
     )
 
 
-def _check_room(table: Table, limits: Limits, run: Run) -> int:
-    ((total, ahead),) = table.store.sql(
-        "SELECT (SELECT count(*) FROM runs WHERE receiver = ? AND ended IS NULL), "
-        "(SELECT count(*) FROM runs WHERE receiver = ? AND ended IS NULL AND address = ?)",
-        *(table.receiver, table.receiver, run.address),
-    )
+def _check_room(ledger: Ledger, limits: Limits, run: Run) -> int:
+    total, ahead = ledger.count_open(run.address)
     if total >= limits.max_open_runs:
         why = f"The receiver has {total:,} unfinished runs (Limits.max_open_runs)."
     elif ahead >= limits.max_mailbox:
         why = f"That address has {ahead:,} messages to finish (Limits.max_mailbox)."
     else:
-        return int(ahead)
+        return ahead
     raise Refusal(why, code=ErrorCode.OVERLOADED, status=503, retryable=True)
 
 

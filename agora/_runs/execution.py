@@ -15,7 +15,7 @@ from agora._errors import AgoraError, ErrorCode, TaskError
 from agora._limits import MIB, Limits
 from agora._runs.journal import Journal
 from agora._runs.ledger import Change, Fenced, Ledger, cancelled, timed_out
-from agora._runs.record import Run, new_id
+from agora._runs.record import Run
 from agora._runs.slots import Slots
 from agora._threads import in_thread, threads
 
@@ -73,8 +73,10 @@ class Execution:
     #: As it was when this attempt began.
     run: Run
 
-    def __init__(self, run_id: str, ledger: Ledger, slots: Slots, limits: Limits) -> None:
-        self.run_id, self.attempt = run_id, new_id()
+    def __init__(
+        self, run_id: str, attempt: str, ledger: Ledger, slots: Slots, limits: Limits
+    ) -> None:
+        self.run_id, self.attempt = run_id, attempt
         self.ledger, self.limits, self._slots = ledger, limits, slots
         #: Why the handler should end, once it should; and whether it has been told.
         self.stop: TaskError | None = None

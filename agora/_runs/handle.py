@@ -20,6 +20,7 @@ T = TypeVar("T")
 
 _PAUSE_SECONDS = 0.2
 _USAGE = [field.name for field in fields(Usage)]
+_FREE = Usage()
 
 
 class Source(Protocol):
@@ -273,7 +274,7 @@ def result_of(view: View, decode: Callable[[Any], T]) -> RunResult[T]:
         output=output,
         error=error,
         session_id=view.get("sessionId"),
-        usage=Usage(**{name: spent[name] for name in _USAGE if name in spent}),
+        usage=Usage(**{name: spent[name] for name in _USAGE if name in spent}) if spent else _FREE,
     )
 
 

@@ -1,7 +1,7 @@
 """Changing a run: each change is one transaction over its row and its events."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol, TypeVar
 
 from agora import _json
@@ -92,6 +92,54 @@ def no_such_run() -> Refusal:
 class Ledger:
     def __init__(self, table: Table, observer: Observer) -> None:
         self.table, self._store, self._observer = table, table.store, observer
+        #: The newest run, while the store has put off its writing: nothing has been read since.
+        self._unwritten: Change | None = None
+        self._open_before_it = 0
+
+    def count_open(self, address: str | None) -> tuple[int, int]:
+        """As the table does, in the transaction that will add a run."""
+        if self._unwritten and self._unwritten.run.ended and not self._open_before_it:
+            return 0, 0
+        counts = self.table.count_open(address)
+        self._open_before_it = counts[0]
+        return counts
+
+    def add(self, change: Change, data: Any) -> None:
+        """Write a new run, with its input if it may be needed, as the last act of a transaction."""
+        run = change.run
+        if run.status != "running" or run.durable:
+            self.table.insert(run)
+            if run.status == "queued" or run.durable:
+                self.table.note(run, "input", _json.text_of(data))
+            self._record(change)
+            return
+
+        def write() -> None:
+            if self._unwritten is change:
+                self._unwritten = None
+            self.table.insert(run)
+            self.table.add_events(run, change.events)
+
+        self._unwritten = change
+        self._store.put_off(write)
+
+    def finish(self, run: Run, ending: Ending, writes: Sequence[Callable[[], None]]) -> Run:
+        """End a run as its handler did. `writes` are made with the result, if it completed."""
+
+        def finish(change: Change) -> Run:
+            if ending.status in ("completed", "incomplete") and change.run.status == "waiting":
+                change.move("running")
+            for write in writes if ending.status == "completed" else ():
+                write()
+            change.end(ending)
+            return change.run
+
+        # If nothing has looked at it, it has no watcher, control, child or message behind it.
+        if not writes and (change := self._unwritten) and change.run is run:
+            with self._store.transaction():
+                if self._unwritten is change:
+                    return finish(change)
+        return self.change(run.id, finish, run.attempt)
 
     def change(self, run_id: str, apply: Callable[[Change], T], attempt: str | None = None) -> T:
         """Apply a change to the run as it now stands. With `attempt`, raise Fenced if stale."""
@@ -106,10 +154,10 @@ class Ledger:
             if was_held and run.status not in _HELD:
                 self._observer.released(run)
             self.table.update(run)
-            self.record(change)
+            self._record(change)
             return value
 
-    def record(self, change: Change) -> None:
+    def _record(self, change: Change) -> None:
         run = change.run
         if change.events:
             self.table.add_events(run, change.events)

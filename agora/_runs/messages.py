@@ -5,7 +5,7 @@ import time
 import typing
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from agora import _tracing
 from agora._errors import AgoraError, ErrorCode
@@ -56,6 +56,15 @@ def decoder(kind: Any) -> Callable[[Any], Any]:
             raise AgoraError(f"Invalid output: {error}.", code=ErrorCode.INVALID_OUTPUT) from None
 
     return decode
+
+
+class Delivery(NamedTuple):
+    """All but a message's body, as a sender hands it to a receiver in its own process."""
+
+    to: AgentId
+    kind: str
+    terms: Terms
+    wait: float
 
 
 class Post(Source, Protocol):

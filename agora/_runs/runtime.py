@@ -86,8 +86,9 @@ class Runtime:
 
         def enqueue(change: Change, ahead: int) -> None:
             if order.lends_thread and not ahead and self.engine.is_local and self.slots.try_take():
-                begun.append(self.register(change.run.id))
-                change.start(self.engine.worker, begun[0].attempt)
+                run_id = change.run.id  # as good a token as any for its first attempt
+                begun.append(self.register(run_id, attempt=run_id))
+                change.start(self.engine.worker, run_id)
             else:
                 self.engine.enqueue(change, ahead)
 
@@ -137,9 +138,9 @@ class Runtime:
         read = functools.partial(self.table.get, execution.run_id, lock=True)
         self._conduct(execution, lambda: self._begin(execution, read))
 
-    def register(self, run_id: str) -> Execution:
+    def register(self, run_id: str, attempt: str = "") -> Execution:
         """Before the claim, so that no control can slip between the two."""
-        execution = Execution(run_id, self.ledger, self.slots, self.limits)
+        execution = Execution(run_id, attempt or new_id(), self.ledger, self.slots, self.limits)
         with self._lock:
             self.executions[run_id] = (*self.executions.get(run_id, ()), execution)
         return execution
@@ -186,16 +187,7 @@ class Runtime:
         log.debug("The run %s of %s is ending as %s.", run.id, run.task, ending.status)
         if ending.status != "completed":
             execution.halt(cancelled())  # for its children
-
-        def finish(change: Change) -> Run:
-            if ending.status in ("completed", "incomplete") and change.run.status == "waiting":
-                change.move("running")
-            for write in execution.with_result if ending.status == "completed" else ():
-                write()
-            change.end(ending)
-            return change.run
-
-        return execution.retrying(lambda: self.ledger.change(run.id, finish, execution.attempt))
+        return execution.retrying(lambda: self.ledger.finish(run, ending, execution.with_result))
 
     def _handle(self, execution: Execution, data: Any) -> Ending:
         try:

@@ -18,6 +18,7 @@ _SELECT = f"SELECT {', '.join(_NAMES)} FROM runs WHERE receiver = ?"
 _INSERT = f"INSERT INTO runs ({', '.join(_NAMES[1:])}) VALUES ({', '.join('?' * len(_NAMES[1:]))})"
 _UPDATE = f"UPDATE runs SET {', '.join(f'{name} = ?' for name in _CHANGING)} WHERE serial = ?"
 _OPEN = "FROM runs WHERE receiver = ? AND ended IS NULL"
+_COUNT = f"SELECT (SELECT count(*) {_OPEN}), (SELECT count(*) {_OPEN} AND address = ?)"
 _EVENTS = "SELECT sequence, kind, data, time FROM events WHERE run = ? AND sequence > ?"
 _inserted, _updated = attrgetter(*_NAMES[1:]), attrgetter(*_CHANGING, "serial")
 
@@ -51,6 +52,11 @@ class Table:
     def open(self, columns: str, where: str = "", *values: Any) -> list[Any]:
         """Rows of the unfinished runs."""
         return self.store.read(f"SELECT {columns} {_OPEN} {where}", self.receiver, *values)
+
+    def count_open(self, address: str | None) -> tuple[int, int]:
+        """The unfinished runs: in all, and at that address."""
+        ((total, there),) = self.store.sql(_COUNT, self.receiver, self.receiver, address)
+        return total, there
 
     def first_at(self, address: str) -> str | None:
         rows = self.open("id", "AND address = ? ORDER BY serial LIMIT 1", address)

@@ -19,7 +19,7 @@ class HttpTransport:
     """Connecting, sending and reading are separate steps here, because whether a call may be
     retried depends on which of them failed. General HTTP clients blur that line."""
 
-    can_lose_replies = True
+    is_local = False
 
     def __init__(self, url: str, ca_file: str | None, max_reply_bytes: int) -> None:
         self.label, self._base = url, ""

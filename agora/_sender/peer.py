@@ -1,9 +1,8 @@
 """One target: what is known about it, and a call's requests to it."""
 
-import contextlib
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from agora import _json, _tracing
@@ -47,7 +46,13 @@ class Link:
         self.failures: list[AgoraError] = []
 
     def post(
-        self, message: bytes, path: str = "", *, key: str | None = None, safe: bool = False
+        self,
+        message: bytes,
+        path: str = "",
+        *,
+        key: str | None = None,
+        safe: bool = False,
+        delivery: object = None,
     ) -> envelope.Reply:
         """With a `key` that the peer heeds, or if `safe`, a lost reply is asked for again."""
         if len(message) > (limit := self.peer.limits.max_request_bytes):
@@ -63,7 +68,7 @@ class Link:
         }
         if key is not None:
             headers[KEY_HEADER] = key
-        request = HttpRequest("POST", path, headers, message)
+        request = HttpRequest("POST", path, headers, message, None, delivery)
         return self._exchange(request, envelope.read_reply, repeatable=safe or key is not None)
 
     def get(self, path: str, **headers: str) -> HttpReply:
@@ -93,29 +98,21 @@ class Link:
     def catalog(self, newer_than: float = 0.0) -> Catalog:
         """What the peer publishes. Threads that ask at once share one request."""
         peer = self.peer
-        with self.holding(peer.discovery):
+        if not peer.discovery.acquire(timeout=self.seconds_left):
+            raise Refusal(
+                f"The timeout passed before the call to {self.label} could be sent.",
+                code=ErrorCode.TIMED_OUT,
+                retryable=True,
+            )
+        try:
             if peer.catalog is None or peer.discovered_at < newer_than:
                 listing = self._discover()
                 if peer.catalog is None or listing != peer.catalog.listing:
                     peer.catalog, peer.bindings = Catalog(listing), {}
                 peer.discovered_at = time.monotonic()
             return peer.catalog
-
-    @contextlib.contextmanager
-    def holding(self, lock: threading.Lock) -> Iterator[None]:
-        if not lock.acquire(timeout=self.seconds_left):
-            raise self.timed_out()
-        try:
-            yield
         finally:
-            lock.release()
-
-    def timed_out(self) -> Refusal:
-        return Refusal(
-            f"The timeout passed before the call to {self.label} could be sent.",
-            code=ErrorCode.TIMED_OUT,
-            retryable=True,
-        )
+            peer.discovery.release()
 
     def _discover(self) -> dict[str, Any] | None:
         headers = {**self._headers, TIMEOUT_HEADER: f"{self.seconds_left:.3f}"}

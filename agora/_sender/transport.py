@@ -7,7 +7,7 @@ from agora._wire.exchange import Endpoint, Headers, HttpReply, HttpRequest
 
 class Transport(Protocol):
     label: str
-    can_lose_replies: bool
+    is_local: bool
 
     def send(self, request: HttpRequest, deadline: float) -> HttpReply: ...
     def close(self) -> None: ...
@@ -16,7 +16,7 @@ class Transport(Protocol):
 class LocalTransport:
     """The task runs on the caller's thread, so no deadline can interrupt it."""
 
-    can_lose_replies = False
+    is_local = True
 
     def __init__(self, receiver: Endpoint) -> None:
         self._receiver = receiver

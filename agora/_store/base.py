@@ -91,6 +91,10 @@ class Store(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
+    def put_off(self, write: Callable[[], None]) -> None:
+        """End a transaction with `write`, which may then wait until something could see it."""
+        write()
+
     def insert(self, statement: str, *values: Any) -> int:
         """Within a transaction, add a row to `runs`, and return its serial."""
         return int(self.sql(f"{statement} RETURNING serial", *values)[0][0])

@@ -38,6 +38,10 @@ def open_store(place: str) -> Store:
         from agora._store.postgres import PostgresStore
 
         return PostgresStore(place)
+    if place == ":memory:":
+        from agora._store.memory import MemoryStore
+
+        return MemoryStore()
     from agora._store.sqlite import SqliteStore
 
     return SqliteStore(place)

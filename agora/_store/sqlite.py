@@ -38,12 +38,9 @@ class SqliteStore(Store):
         self._enter_process()
 
     def sql(self, statement: str, *values: Any) -> list[Any]:
-        if self._pid != shared.pid:
-            self._enter_process()
-        with self._lock:
+        with self._locked():
             try:
-                self._connection = self._connection or self._open()
-                return self._connection.execute(statement, values).fetchall()
+                return self._execute(statement, values).fetchall()
             except (sqlite3.OperationalError, OSError) as error:
                 raise store_error(f"The store {self.path} cannot be used: {error}.") from None
             except sqlite3.DatabaseError as error:
@@ -52,6 +49,10 @@ class SqliteStore(Store):
     def insert(self, statement: str, *values: Any) -> int:
         self.sql(statement, *values)  # RETURNING would double its cost
         return int(self.sql("SELECT last_insert_rowid()")[0][0])
+
+    def _execute(self, statement: str, values: tuple[Any, ...]) -> sqlite3.Cursor:
+        self._connection = self._connection or self._open()
+        return self._connection.execute(statement, values)
 
     def rows(self, table: str) -> Iterator[Any]:
         """All of a table, however large. Call it within a transaction."""
@@ -65,12 +66,10 @@ class SqliteStore(Store):
         return self
 
     def __enter__(self) -> None:
-        if self._pid != shared.pid:
-            self._enter_process()
-        self._lock.acquire()
+        self._locked().acquire()
         try:
             if not self._depth:
-                self.sql("BEGIN IMMEDIATE")
+                self._begin()
         except BaseException:
             self._lock.release()
             raise
@@ -83,16 +82,23 @@ class SqliteStore(Store):
             return
         actions, self._actions = self._actions, []
         try:
-            if kind is not None:
-                return
-            self.sql("COMMIT")
+            self._end(commit=kind is None)
+        finally:
+            self._lock.release()
+        for action in actions if kind is None else ():
+            action()
+
+    def _begin(self) -> None:
+        self.sql("BEGIN IMMEDIATE")
+
+    def _end(self, *, commit: bool) -> None:
+        try:
+            if commit:
+                self.sql("COMMIT")
         finally:
             if self._connection is not None and self._connection.in_transaction:
                 with contextlib.suppress(sqlite3.Error):
                     self._connection.rollback()
-            self._lock.release()
-        for action in actions:
-            action()
 
     def after_commit(self, action: Callable[[], None]) -> None:
         self._actions.append(action)
@@ -105,31 +111,41 @@ class SqliteStore(Store):
 
     def close(self) -> None:
         with self._lock:
-            if self._connection is not None and self.path != ":memory:":
+            if self._connection is not None:
                 self._connection.close()
                 self._connection = None
+
+    def _locked(self) -> "threading.RLock":
+        if self._pid != shared.pid:
+            self._enter_process()
+        return self._lock
 
     def _enter_process(self) -> None:
         self._pid, self._lock, self._depth = shared.pid, threading.RLock(), 0
         self._actions = []
-        if self._connection is not None and self.path != ":memory:":
+        self._forget_connection()
+
+    def _forget_connection(self) -> None:
+        if self._connection is not None:
             _inherited.append(self._connection)
             self._connection = None
 
+    def _prepare_file(self) -> None:
+        path = Path(self.path)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with contextlib.suppress(FileExistsError):
+            path.touch(mode=0o600, exist_ok=False)  # it holds conversations
+        # Read-only, so that a file that we will refuse is not even checkpointed.
+        reader = sqlite3.connect(f"{path.as_uri()}?mode=ro", timeout=BUSY_SECONDS, uri=True)
+        with contextlib.closing(reader):
+            self._is_empty(reader)
+            if path.stat().st_size <= _CHECKED_UP_TO_BYTES:
+                (verdict,) = reader.execute("PRAGMA quick_check(1)").fetchone()
+                if verdict != "ok":
+                    raise self.damaged(" ".join(verdict.split()))
+
     def _open(self) -> sqlite3.Connection:
-        if self.path != ":memory:":
-            path = Path(self.path)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with contextlib.suppress(FileExistsError):
-                path.touch(mode=0o600, exist_ok=False)  # it holds conversations
-            # Read-only, so that a file that we will refuse is not even checkpointed.
-            reader = sqlite3.connect(f"{path.as_uri()}?mode=ro", timeout=BUSY_SECONDS, uri=True)
-            with contextlib.closing(reader):
-                self._is_empty(reader)
-                if path.stat().st_size <= _CHECKED_UP_TO_BYTES:
-                    (verdict,) = reader.execute("PRAGMA quick_check(1)").fetchone()
-                    if verdict != "ok":
-                        raise self.damaged(" ".join(verdict.split()))
+        self._prepare_file()
         db = sqlite3.connect(
             self.path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
         )
@@ -175,8 +191,6 @@ class _Polling:
 
     def wait(self, seconds: float) -> Iterable[str]:
         time.sleep(seconds)
-        if self._store.path == ":memory:":
-            return ()
         before, self._version = self._version, self._store.read("PRAGMA data_version")
         return () if before == self._version else (ANYTHING,)
 

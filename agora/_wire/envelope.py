@@ -116,6 +116,8 @@ def failure(error: AgoraError) -> HttpReply:
 
 def read_reply(reply: HttpReply, peer: str) -> Reply:
     """Raises `Refusal` only if the reply proves that nothing ran."""
+    if reply.run is not None:
+        return Reply(reply.run)
     if reply.status != 200:
         raise http_error(reply, peer)
     try:
@@ -173,7 +175,6 @@ def http_error(reply: HttpReply, peer: str) -> AgoraError:
         fields = None
     ours = isinstance(fields, dict) and fields.get("status") == "failure"
     code = read_code(fields.get("code")) if ours else None
-    said = f": {printable(fields.get('error'))}" if ours else "."
     if 300 <= status < 400:
         where = printable(reply.headers.get("location", "another address"))
         return AgoraError(
@@ -182,7 +183,8 @@ def http_error(reply: HttpReply, peer: str) -> AgoraError:
             code=ErrorCode.INVALID_TARGET,
             status=status,
         )
-    message = f"{peer} answered HTTP {status}{said}"
+    said = f": {printable(fields.get('error'))}" if ours else f" HTTP {status}."
+    message = f"{peer} answered{said}"
     # A proxy may send 503 after the receiver got the request; only our own 503 proves otherwise.
     if 400 <= status < 500 or (status == 503 and code in _ADMISSION):
         return Refusal(

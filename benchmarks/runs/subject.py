@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from benchmarks.subjects import answer_rounds
 
-BATCH = 20
+#: Enough that each batch pays its share of the writes that a store in memory puts off.
+BATCH = 128
 
 
 @dataclass

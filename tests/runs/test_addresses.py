@@ -10,7 +10,9 @@ from pydantic import BaseModel
 import agora
 from agora import AgentId, TopicId
 from tests.support import fails
-from tests.support.runs import Gate, outcome
+from tests.support.runs import Gate, kinds, outcome
+
+any_store = pytest.mark.parametrize("store", ["sqlite", "postgres", "memory"], indirect=True)
 
 
 class Item(BaseModel):
@@ -53,6 +55,7 @@ def post(sender):
     return to
 
 
+@any_store
 def test_each_id_is_one_instance_and_the_type_picks_the_handler(here, post):
     send = post(here)
     Basket.register(here.receiver, "basket")
@@ -80,6 +83,7 @@ def test_a_bound_instance_is_the_one_that_its_owner_holds(here, post):
     assert outcome(post(here)(Total(), "basket", "other")) == ("failed", "unknown_recipient")
 
 
+@any_store
 def test_each_fault_has_its_own_code_and_the_runtime_carries_on(here, post):
     send = post(here)
     Basket.register(here.receiver, "basket")
@@ -115,6 +119,7 @@ def test_clashes_fail_when_they_are_defined(receiver):
         Basket.bind(receiver, AgentId("basket", "vip"))
 
 
+@any_store
 def test_an_instance_is_built_once_and_takes_one_message_at_a_time(here, post):
     built = []
 
@@ -169,12 +174,14 @@ class Relay(agora.Task):
     ("route", "expected"),
     [(["a"], "deadlock"), (["b", "c", "a"], "deadlock"), ([*map(str, range(100))], "arrived")],
 )
+@any_store
 def test_a_cycle_fails_at_once_and_a_deep_chain_needs_one_slot(site, post, route, expected):
     here = site(max_concurrent_runs=1)
     Relay.register(here.receiver, "relay")
     assert post(here)(route, "relay", "a").output == expected
 
 
+@any_store
 def test_two_instances_that_send_to_each_other_at_once_do_not_hang(here, post):
     both = threading.Barrier(2)
 
@@ -205,6 +212,7 @@ def test_a_cycle_through_another_receiver_fails_too(here, post, sender, serve):
     assert post(here)(0, "bounce").output == "deadlock"
 
 
+@any_store
 def test_topics_keep_order_and_a_full_mailbox_stops_no_other(site, sender):
     here, gate, heard = site(limits=agora.Limits(max_mailbox=3)), Gate(), {}
 
@@ -236,6 +244,7 @@ def test_topics_keep_order_and_a_full_mailbox_stops_no_other(site, sender):
     assert heard == {"slow/u1": [0, 1, 2], "quick/u1": [0, 1, 2, 3, 4]}
 
 
+@any_store
 def test_a_message_that_times_out_saves_nothing_and_frees_its_address(here, post):
     gate = Gate()
 
@@ -261,3 +270,71 @@ def test_a_plain_call_can_send_and_publish(here):
         return ctx.send_message(Item(price=1), AgentId("basket", "u")).output
 
     assert buy() == 2
+
+
+class Doubler(agora.Task):
+    @agora.on_message
+    def double(self, n: int) -> int:
+        if n % 7 == 0:
+            raise agora.TaskError("Not sevens.", code="seven")
+        return n * 2
+
+
+@any_store
+def test_every_message_leaves_a_whole_run_in_order(here, post, sender):
+    Doubler.register(here.receiver, "doubler")
+    results = [post(here)(n, "doubler", str(n % 3)) for n in range(1, 71)]
+    assert [outcome(result) for result in results] == [
+        ("completed", n * 2) if n % 7 else ("failed", "seven") for n in range(1, 71)
+    ]
+    for result in results:
+        run = sender.attach(here.target, result.run_id)
+        assert outcome(run.result()) == outcome(result)
+        assert kinds(run) == ["queued", "started", result.status]
+
+
+@any_store
+def test_a_message_counts_and_takes_controls_while_it_is_handled(site, post, sender):
+    here, gate, ids = site(limits=agora.Limits(max_open_runs=2)), Gate(), []
+
+    class Holder(Doubler):
+        @agora.on_message
+        def hold(self, _: str, ctx: agora.Context) -> bool:
+            ids.append(ctx.run_id)
+            gate.wait()
+            return ctx.cancelled
+
+    def publish(key):
+        (receipt,) = sender.publish_message(1, TopicId("news", key), target=here.target)
+        return receipt
+
+    Holder.register(here.receiver, "holder")
+    here.receiver.subscribe("news", "holder")
+    post(here)(1, "holder", "a")
+    with ThreadPoolExecutor() as pool:
+        held = pool.submit(post(here), "hold", "holder", "a")
+        gate.reached()
+        assert post(here)(2, "holder", "b").output == 4
+        behind = sender.attach(here.target, publish("a").run_id)
+        assert (behind.status, publish("b").error.code) == ("queued", "overloaded")
+        first = sender.attach(here.target, ids[0])
+        first.controller().cancel()
+        gate.open()
+        assert outcome(held.result()) == ("cancelled", "cancelled")
+    assert kinds(first) == ["queued", "started", "cancel_requested", "cancelled"]
+    assert behind.result().output == 2
+
+
+@any_store
+def test_a_message_is_subject_to_auth_keys_and_size_limits(site, post):
+    here = site(auth={"t": "ann"}, limits=agora.Limits(max_request_bytes=500))
+    Doubler.register(here.receiver, "doubler")
+    send = post(here)
+    first, again = (send(1, "doubler", token="t", idempotency_key="k") for _ in "12")
+    assert (again.run_id, again.output) == (first.run_id, 2)
+    with fails("conflict", "other input"):
+        send(2, "doubler", token="t", idempotency_key="k")
+    with fails("unauthorized", "answered: The bearer token"):
+        send(1, "doubler")
+    with fails("too_large", "max_request_bytes"):
+        send("x" * 600, "doubler", token="t")
