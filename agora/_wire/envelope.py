@@ -183,12 +183,12 @@ def http_error(reply: HttpReply, peer: str) -> AgoraError:
             code=ErrorCode.INVALID_TARGET,
             status=status,
         )
-    said = f": {printable(fields.get('error'))}" if ours else f" HTTP {status}."
-    message = f"{peer} answered{said}"
+    said = f": {printable(fields.get('error'))}" if ours else "."
+    message = f"{peer} answered HTTP {status}{said}"
     # A proxy may send 503 after the receiver got the request; only our own 503 proves otherwise.
     if 400 <= status < 500 or (status == 503 and code in _ADMISSION):
         return Refusal(
-            message,
+            f"{peer} answered{said}" if code else message,  # it may not have crossed HTTP at all
             code=code or _STATUS_CODES.get(status, ErrorCode.INVALID_REQUEST),
             status=status,
             retryable=status in (429, 503) and code != ErrorCode.BUDGET_EXCEEDED,
