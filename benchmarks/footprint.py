@@ -1,7 +1,9 @@
 """Measure what Agora costs to import, to keep running, and to give many tasks."""
 
 import argparse
+import cProfile
 import os
+import pstats
 import statistics
 import subprocess
 import sys
@@ -96,6 +98,32 @@ def many_tasks(calls: int) -> Iterator[Figure]:
     yield Figure(f"First call, discovering {MANY_TASKS:,} tasks", discovery, "s", limit=5)
 
 
+def tracing_when_absent(calls: int) -> Iterator[Figure]:
+    """Too little for a clock to tell from noise. A profiler sees it, and can only overstate it."""
+
+    def echo(text: str) -> str:
+        return text
+
+    receiver = agora.Receiver()
+    both_ends = agora.Sender().task(receiver(echo)).at(receiver)
+    both_ends("discover")
+    with cProfile.Profile(builtins=False) as profile:
+        for _ in range(calls):
+            both_ends("text")
+    own = [
+        row[2]
+        for place, row in pstats.Stats(profile).stats.items()
+        if place[0].endswith("_tracing.py")
+    ]
+    if not own:
+        raise RuntimeError("The profile has no tracing hooks")
+    with receiver_with(tasks=1) as server:
+        time_call = new_caller(server)
+        whole = statistics.median(time_call() for _ in range(calls))
+    yield Figure("Tracing hooks, absent, in one call", sum(own) / calls * 1e6, "µs")
+    yield Figure("As a share of a call", sum(own) / calls / whole * 100, "%", limit=1)
+
+
 def time_fresh(peer: Peer, code: str) -> float:
     """Return the seconds that `code` takes in a new interpreter, not counting its start."""
     timed = f"import time\nstart = time.perf_counter()\n{code}\nprint(time.perf_counter() - start)"
@@ -142,6 +170,7 @@ def main() -> int:
         *import_cost(repeats=3 if options.quick else 11),
         *memory(calls=3_000 if options.quick else 100_000),
         *many_tasks(calls=500 if options.quick else 5_000),
+        *tracing_when_absent(calls=500 if options.quick else 5_000),
     ]
     rows = [
         [
