@@ -11,7 +11,7 @@ import click
 
 from agora._cli.output import echo_text, json_option, print_json, reporting_errors
 from agora._errors import printable, setting_error
-from agora._learning import parser, portable, setbacks
+from agora._learning import copies, parser, portable, setbacks
 from agora._learning.bindings import Binding, Bindings
 from agora._limits import MIB
 from agora._store.base import Store
@@ -139,6 +139,7 @@ def forget(store: Store, name: str | None, everything: bool) -> None:
     if (name is None) != everything:
         raise click.UsageError("Give an id or a task, or else --all.")
     found, schemas, unlearnt = _select(store, name)
+    found = copies.with_copies(Bindings(store), found)  # or the next call would copy one back
     for binding in found:
         Bindings(store).forget(binding)
     for key in schemas:
@@ -181,5 +182,14 @@ def import_bindings(store: Store, file: BinaryIO) -> None:
     content = file.read(MAX_FILE_BYTES + 1)
     if len(content) > MAX_FILE_BYTES:
         raise setting_error(f"The file is over {MAX_FILE_BYTES:,} bytes.")
-    found, schemas = portable.import_text(store, content)
-    click.echo(f"Imported {_counted(found, 'binding')} and {_counted(schemas, 'schema')}.")
+    found, schemas, corrected = portable.import_text(store, content)
+    click.echo(f"Imported {_counted(len(found), 'binding')} and {_counted(schemas, 'schema')}.")
+    if corrected:
+        click.echo(f"They supersede {_counted(corrected, 'binding')} for another address.")
+    for one, other in copies.disagreements(found):
+        click.echo(
+            f"Warning: the bindings of {printable(one.task)} for {printable(one.target)} and "
+            f"{printable(other.target)} are for the same document, yet differ. Each address keeps "
+            "its own. If you corrected one, delete the other from the file and import it again.",
+            err=True,
+        )

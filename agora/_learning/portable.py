@@ -1,7 +1,7 @@
 """Bindings as a file that a person can review, and that another store can take in."""
 
 from dataclasses import asdict, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 from pydantic import TypeAdapter, ValidationError
@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 from agora import _json
 from agora._errors import printable, setting_error
 from agora._json import BadValue
-from agora._learning import parser
+from agora._learning import copies, parser
 from agora._learning.bindings import Binding, Bindings
 from agora._learning.sandbox import RoutineFailed, run_routine
 from agora._store.base import Store
@@ -18,6 +18,13 @@ from agora._wire.metadata import read_yaml
 
 FORMAT = 1
 MAX_VALUES = 5_000_000
+
+
+class Imported(NamedTuple):
+    bindings: list[Binding]
+    schemas: int
+    #: Bindings for addresses that the file does not name, which it replaced or dropped.
+    copies: int
 
 
 class _Dumper(yaml.SafeDumper):
@@ -53,8 +60,8 @@ def export_text(store: Store) -> str:
     )
 
 
-def import_text(store: Store, content: bytes) -> tuple[int, int]:
-    """Take in all of a file or none of it. Returns the numbers of bindings and schemas."""
+def import_text(store: Store, content: bytes) -> Imported:
+    """Take in all of a file or none of it."""
     try:
         text = _json.decode_file(content)
         data = read_yaml(text, MAX_VALUES)[0]
@@ -63,11 +70,12 @@ def import_text(store: Store, content: bytes) -> tuple[int, int]:
     except BadValue as error:
         raise setting_error(f"The bindings file cannot be imported: {error}.") from None
     with store.transaction("import"):
+        corrected = copies.correct(Bindings(store), bindings)
         for binding in bindings:
             Bindings(store).save(replace(binding, approval="approved"))
         for key, entry in schemas.items():
             store.put(parser.KIND, key, entry)
-    return len(bindings), len(schemas)
+    return Imported(bindings, len(schemas), corrected)
 
 
 def _refuse_repeats(text: str) -> None:
