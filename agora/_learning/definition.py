@@ -1,17 +1,19 @@
 """A decorated function, and the parser that may complete it."""
 
+import contextlib
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from agora._errors import setting_error
-from agora._learning.learner import Learner
+from agora._errors import AgoraError, setting_error
+from agora._learning.learner import Learner, log
 from agora._learning.parser import design_task, read_function
 from agora._models.choosing import ModelSetting, as_model
 from agora._schema.contract import Contract, Overrides, build_contract, check_signature, open_slots
 from agora._schema.docstrings import read_type
 from agora._schema.signature import MISSING, Signature, Slot, read_signature
 from agora._schema.task_schema import TaskSchema
+from agora._store.base import StoreError
 from agora._store.opening import StoreSetting
 
 
@@ -91,22 +93,35 @@ class Definition:
         )
         self.task_id = self._contract.task_id
         self.pending = bool(self._open or self._undescribed)
+        if self._open and self._model is None:
+            with contextlib.suppress(StoreError):  # it may be back by the first use
+                self._parse()
 
     @property
     def contract(self) -> Contract:
         if self.pending:
-            answer = read_function(
-                self._learner,
-                self._model,
-                self.task_id,
-                self.signature,
-                self._open,
-                describe=self._undescribed,
-            )
-            signature = self._filled(answer.get("types", {}), answer.get("description"))
-            self._contract = build_contract(signature, self._overrides, self.task_id)
-            self.pending = False
+            try:
+                self._parse()
+            except AgoraError as error:
+                # A store that is down may hold the description that a binding was learnt with.
+                if self._open or isinstance(error, StoreError):
+                    raise
+                log.warning("%s goes without a description: %s", self.task_id, error)
+                self.pending = False
         return self._contract
+
+    def _parse(self) -> None:
+        answer = read_function(
+            self._learner,
+            self._model,
+            self.task_id,
+            self.signature,
+            self._open,
+            describe=self._undescribed,
+        )
+        signature = self._filled(answer.get("types", {}), answer.get("description"))
+        self._contract = build_contract(signature, self._overrides, self.task_id)
+        self.pending = False
 
     def _filled(self, types: Mapping[str, str], description: str | None = None) -> Signature:
         def fill(slot: Slot) -> Slot:

@@ -93,6 +93,8 @@ def read_function(
         question += '\nUnder "description", say in one sentence what it does.'
     messages = [system(FROM_FUNCTION), *WORKED_EXAMPLE, user(question)]
     key = key_of("function", source, untyped, describe)
+    if model is None and learner.store.get(KIND, key) is None:
+        raise _no_model(learner, task_id, untyped)
     return _remembered(learner, model, task_id, key, messages, record(wanted))
 
 
@@ -144,8 +146,6 @@ def _remembered(
         return decoded
 
     if (stored := learner.store.get(KIND, key)) is None:
-        if model is None:
-            _refuse_if_stale(learner, name)
         deadline = time.monotonic() + SECONDS
         session = learner.session(name, None, deadline, model)
         with learner.alone(key, deadline):
@@ -161,14 +161,20 @@ def _remembered(
         raise SchemaError(f"The stored schema {key} for {name} is not usable: {error}.") from None
 
 
-def _refuse_if_stale(learner: Learner, name: str) -> None:
+def _no_model(learner: Learner, name: str, untyped: list[str]) -> Refusal:
     if any(entry["task"] == name for entry in learner.store.values(KIND).values()):
-        raise Refusal(
+        return Refusal(
             f"The stored schema for {name} went stale: the function's source has changed. Undo "
             "the change, or pass model= to parse it again, then export and import it with "
             "agora bindings.",
             code=ErrorCode.NO_MODEL,
         )
+    lack = f"type for {', '.join(untyped)}" if untyped else "docstring"
+    return Refusal(
+        f"{name} has no {lack}, and parser=True has no model to ask and no stored answer. Write "
+        "what is missing, pass model=, or bring in an answer with agora bindings import.",
+        code=ErrorCode.NO_MODEL,
+    )
 
 
 def _check_names(design: dict[str, Any]) -> None:

@@ -94,10 +94,10 @@ def test_a_type_must_fit_the_parameters_default():
 
 def test_the_answer_is_stored_by_source_so_the_hash_is_stable_even_with_no_model(serve):
     first = agora.Receiver(model=ScriptedModel(TYPES), parser=True, tools=[repeat])
+    listing = requests.get(f"{serve(first)}/wellknown").json()
     later = agora.Receiver(parser=True, tools=[repeat])
-    listings = [requests.get(f"{serve(r)}/wellknown").json() for r in (first, later)]
-    assert len(listings[0]) == 1
-    assert listings[0] == listings[1]
+    assert len(listing) == 1
+    assert requests.get(f"{serve(later)}/wellknown").json() == listing
 
     def changed(text, times: int):
         """Repeat a text."""
@@ -160,3 +160,29 @@ def test_from_text_never_merges_fields_of_the_same_name(part):
     assert list(side["properties"]) == ["origin", "goal"]
     with fails("model_error", "name of its own"):
         schema(ScriptedModel(parser=design("city", "city")))
+
+
+@pytest.mark.parametrize("script", [RuntimeError("down"), "nonsense", None])
+def test_a_typed_task_works_without_the_description_that_the_parser_could_not_give(script, caplog):
+    def double(n: int) -> int:
+        return n * 2
+
+    options = {"model": script and ScriptedModel(parser=script), "store": ":memory:"}
+    receiver = agora.Receiver(parser=True, tools=[double], **options)
+    stub = agora.Sender(parser=True, **options).task(double)
+    assert [stub(n, target=receiver) for n in (1, 2)] == [2, 4]
+    assert not stub.schema.description
+    assert caplog.text.count("double goes without a description") == 2
+
+
+@pytest.mark.parametrize("end", [agora.Sender, agora.Receiver])
+def test_open_types_with_no_model_and_no_stored_answer_are_refused_at_decoration(end):
+    with fails("no_model", "repeat has no type for text, return.*model=.*agora bindings import"):
+        end().task(parser=True)(repeat)
+
+
+def test_a_store_that_cannot_be_read_does_not_stop_a_task_from_being_defined(tmp_path):
+    (tmp_path / "broken.db").write_text("Not a database. " * 100)
+    stub = agora.Sender(parser=True, store="broken.db").task(repeat)
+    with fails("store_error"):
+        stub.schema  # noqa: B018
