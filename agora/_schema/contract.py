@@ -17,7 +17,7 @@ from agora._schema.arguments import (
     optional_codec,
     slot_codec,
 )
-from agora._schema.raw import RawCodec, tidy
+from agora._schema.raw import RawCodec, tidy, tidy_own
 from agora._schema.signature import MISSING, Signature, Slot
 from agora._schema.typed import TypedCodec
 from agora._schema.walk import Schema
@@ -168,7 +168,7 @@ def build_contract(
         arguments = (
             TypedArguments(signature)
             if overrides.input_schema is None
-            else WrittenArguments(tidy(overrides.input_schema, "input_schema"), signature)
+            else WrittenArguments(tidy_own(overrides.input_schema, "input_schema"), signature)
         )
         codec: TypedCodec | RawCodec
         if overrides.output_schema is None:
@@ -176,7 +176,7 @@ def build_contract(
             if result.description:
                 codec.schema["description"] = result.description
         else:
-            codec = RawCodec(tidy(overrides.output_schema, "output_schema"))
+            codec = RawCodec(tidy_own(overrides.output_schema, "output_schema"))
             result_type = optional_codec(result, signature)
     except BadValue as error:
         raise SchemaError(f"A schema of {signature.name} is not usable: {error}.") from None

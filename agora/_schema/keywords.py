@@ -13,18 +13,18 @@ from agora._errors import printable
 from agora._json import BadValue
 from agora._schema.walk import LIST_KEYWORDS, MAP_KEYWORDS, ONE_KEYWORDS, Schema, subschemas
 
-_KINDS = ["array", "boolean", "integer", "null", "number", "object", "string"]
+KINDS = ["array", "boolean", "integer", "null", "number", "object", "string"]
 
 
 def _either(message: str, *choices: Any) -> Any:
     return cs.union_schema(list(choices), custom_error_type="keyword", custom_error_message=message)
 
 
-def _rules() -> SchemaValidator:
+def _rules() -> dict[str, Any]:
     inner = _either(
         "should be a schema: an object, true or false", cs.bool_schema(), cs.dict_schema()
     )
-    kind, text = cs.literal_schema(_KINDS), cs.str_schema()
+    kind, text = cs.literal_schema(KINDS), cs.str_schema()
     names = cs.list_schema(text, fail_fast=True)
     rules = {
         **dict.fromkeys(ONE_KEYWORDS, inner),
@@ -46,14 +46,15 @@ def _rules() -> SchemaValidator:
         "required": names,
         "dependentRequired": cs.dict_schema(text, names),
         "type": _either(
-            f"should be one of {', '.join(_KINDS)}", kind, cs.list_schema(kind, min_length=1)
+            f"should be one of {', '.join(KINDS)}", kind, cs.list_schema(kind, min_length=1)
         ),
     }
-    fields = {name: cs.typed_dict_field(rule, required=False) for name, rule in rules.items()}
-    return SchemaValidator(cs.typed_dict_schema(fields))
+    return {name: cs.typed_dict_field(rule, required=False) for name, rule in rules.items()}
 
 
-_RULES = _rules()
+_FIELDS = _rules()
+_RULES = SchemaValidator(cs.typed_dict_schema(_FIELDS))
+KEYWORDS = frozenset(_FIELDS)
 
 
 def check_keywords(schema: Schema) -> None:

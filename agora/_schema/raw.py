@@ -14,6 +14,7 @@ from agora import _json
 from agora._errors import SchemaError
 from agora._json import BadValue
 from agora._schema.keywords import check_keywords
+from agora._schema.strays import refuse_strays
 from agora._schema.walk import Schema, resolve, subschemas
 
 MAX_MOVED_REFERENCES = 200
@@ -79,6 +80,16 @@ def tidy(schema: Any, name: str) -> Schema:
         raise SchemaError(
             f"input_schema must describe an object of named arguments, not {tidied['type']!r}."
         )
+    return tidied
+
+
+def tidy_own(schema: Any, name: str) -> Schema:
+    """`tidy`, for a schema that the user can mend. A peer's is taken as it is."""
+    tidied = tidy(schema, name)
+    try:
+        refuse_strays(_json.loads(_json.dumps(dict(schema))))
+    except BadValue as error:
+        raise SchemaError(f"In {name}, {error}.") from None
     return tidied
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from agora import _json
 from agora._errors import SchemaError
 from agora._schema.contract import Overrides, build_contract
-from agora._schema.raw import tidy
+from agora._schema.raw import tidy_own
 from agora._schema.signature import read_signature
 
 _FIELDS = ("description", "input_schema", "output_schema")
@@ -32,7 +32,7 @@ class TaskSchema(Mapping[str, Any]):
         Overrides(description).check()
         for name, schema in (("input_schema", input_schema), ("output_schema", output_schema)):
             if schema is not None:
-                tidy(schema, name)
+                tidy_own(schema, name)
         self._text = _as_text(description, input_schema, output_schema)
 
     @classmethod

@@ -195,3 +195,47 @@ def test_keywords_mean_what_their_writer_meant(remote, schema, good, bad):
     assert stub(**good) == "ran"
     with fails("invalid_input"):
         stub(**bad)
+
+
+CITY = {"city": {"type": "string"}}
+
+
+@pytest.mark.parametrize("which", ["input_schema", "output_schema"])
+@pytest.mark.parametrize(
+    ("schema", "place"),
+    [
+        ({"type": "object", **CITY}, "city"),
+        (CITY, "city"),
+        ({"type": "object", "city": "string"}, "city"),
+        ({"type": "object", "city": {"enum": ["Oslo"]}}, "city"),
+        ({"type": "object", "city": {"description": "Where."}}, "city"),
+        ({"type": "object", "propertes": CITY}, "propertes"),
+        ({"properties": {"day": {}}, **CITY}, "city"),
+        ({"properties": {"to": {"type": "object", **CITY}}}, r"properties\.to\.city"),
+        ({"properties": {"to": {"type": "array", "items": CITY}}}, r"to\.items\.city"),
+    ],
+)
+def test_fields_outside_properties_are_refused(receiver, sender, which, schema, place):
+    fields = {"input_schema": {}, which: schema}
+    for define in (
+        lambda: receiver(task_id="f", **fields)(lambda **_: None),
+        lambda: agora.TaskSchema(**fields),
+        lambda: sender.execute_task("f", fields, {}, receiver),
+    ):
+        with fails("invalid_schema", f'{which}.*{place}.*"properties"', agora.SchemaError):
+            define()
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        {"x-widget": {"type": "string"}},
+        {"example": {"type": "string"}, "default": {"type": "string"}},
+        {"externalDocs": {"description": "More.", "url": "docs"}},
+        {"owner": {"type": "team"}, "version": "2"},
+        {"shared": CITY, "additionalProperties": {"$ref": "#/shared/city"}},
+    ],
+)
+def test_other_unknown_keywords_are_kept(extra):
+    schema = {"type": "object", **extra}
+    assert agora.TaskSchema(input_schema=schema).input_schema == schema
