@@ -6,17 +6,20 @@ result:    {$: temperature}                                             ours fro
 """
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from agora import _json
 from agora._errors import printable
-from agora._json import BadValue, identity
+from agora._json import BadValue, Path, identity
 from agora._schema.comparison import Comparison
 from agora._schema.leaves import Layout, Leaf, Outline, Steps, spell
 from agora._schema.renaming import Renaming
 from agora._schema.shapes import kind_of
 from agora._schema.units import are_unrelated, clash
+
+SECTIONS = ("arguments", "constants", "result")
 
 _ABSENT: Any = object()
 
@@ -86,9 +89,7 @@ class Mapping:
     """Building one checks it. Raises BadValue, or NeedsConversion."""
 
     def __init__(self, plan: dict[str, Any], ours: Outline, theirs: Outline) -> None:
-        arguments, constants, result = (
-            _section(plan, k) for k in ("arguments", "constants", "result")
-        )
+        arguments, constants, result = read_sections(plan)
         self._layouts = theirs.inputs, ours.outputs
         self._outward = [
             _move(_leaf(ours.inputs, path), entry, theirs.inputs, arguments=True)
@@ -143,15 +144,37 @@ class Mapping:
             raise BadValue.at((), f"the receiver's task has no place for {printable(spell(steps))}")
 
 
-def _section(plan: dict[str, Any], name: str) -> dict[str, Any]:
-    section = plan.get(name) or {}
-    if not isinstance(section, dict):
-        raise BadValue.at((name,), "must be an object")
-    return {path: entry for path, entry in section.items() if entry is not None}
+def refuse_unknown_keys(data: dict[str, Any], known: Sequence[str], at: Path = ()) -> None:
+    if unknown := data.keys() - set(known):
+        raise BadValue.at((*at, min(unknown)), f"no such key (the keys are {', '.join(known)})")
 
 
-def _leaf(layout: Layout, path: Any) -> Leaf:
-    if not isinstance(path, str) or path not in layout.leaves:
+def read_sections(plan: dict[str, Any], at: Path = ()) -> list[dict[str, Any]]:
+    """Checks all that can be checked without the two schemas."""
+    refuse_unknown_keys(plan, SECTIONS, at)
+    sections = []
+    for name in SECTIONS:
+        if not isinstance(section := plan.get(name) or {}, dict):
+            raise BadValue.at((*at, name), "must be an object")
+        sections.append({path: entry for path, entry in section.items() if entry is not None})
+        if name != "constants":
+            for path, entry in sections[-1].items():
+                _check_entry(entry, (*at, name, path))
+    return sections
+
+
+def _check_entry(entry: Any, at: Path) -> None:
+    if isinstance(entry, dict):
+        refuse_unknown_keys(entry, ("field", "values"), at)
+        if not isinstance(entry.get("values"), dict | None):
+            raise BadValue.at((*at, "values"), "must be an object")
+        entry = entry.get("field")
+    if not isinstance(entry, str):
+        raise BadValue.at(at, "must name a field")
+
+
+def _leaf(layout: Layout, path: str) -> Leaf:
+    if path not in layout.leaves:
         known = printable(", ".join(layout.leaves)) or "none"
         raise BadValue.at((), f"there is no field {printable(path, 80)} (the fields are {known})")
     return layout.leaves[path]
@@ -159,7 +182,7 @@ def _leaf(layout: Layout, path: Any) -> Leaf:
 
 def _move(own: Leaf, entry: Any, layout: Layout, *, arguments: bool) -> _Move:
     values = entry.get("values") if isinstance(entry, dict) else None
-    other = _leaf(layout, entry.get("field") if isinstance(entry, dict) else entry)
+    other = _leaf(layout, entry["field"] if isinstance(entry, dict) else entry)
     source, sink = (own, other) if arguments else (other, own)
     if values is not None:
         _check_values(values, source, sink)
@@ -174,10 +197,10 @@ def _move(own: Leaf, entry: Any, layout: Layout, *, arguments: bool) -> _Move:
     return _Move(source.steps, sink.steps, sink.nullable, renaming)
 
 
-def _check_values(values: Any, source: Leaf, sink: Leaf) -> None:
+def _check_values(values: dict[str, Any], source: Leaf, sink: Leaf) -> None:
     if source.choices is None or source.steps.count(None) != sink.steps.count(None):
         raise BadValue.at((), f"{source.path} has no fixed list of values to translate")
-    if not isinstance(values, dict) or values.keys() != set(map(choice_key, source.choices)):
+    if values.keys() != set(map(choice_key, source.choices)):
         raise BadValue.at((), f"the values of {source.path} must each be translated, and no others")
     for value in values.values():
         _check_value(value, sink)

@@ -6,7 +6,7 @@ from typing import Any
 
 from agora._errors import printable
 from agora._json import BadValue
-from agora._learning.mapping import Mapping, NeedsConversion, choice_key, fit
+from agora._learning.mapping import SECTIONS, Mapping, NeedsConversion, choice_key, fit
 from agora._models.base import assistant, system, user
 from agora._models.loop import Session
 from agora._models.text import quoted
@@ -82,7 +82,7 @@ def find_match(session: Session, ours: Outline, offers: list[Outline]) -> Match 
             raise BadValue.at(("task",), f"must be one of {printable(', '.join(by_id))}")
         if choice.get("convert"):
             return Match(task, conversion=printable(choice["convert"], 300))
-        plan = {key: choice[key] for key in ("arguments", "constants", "result") if choice.get(key)}
+        plan = {key: choice[key] for key in SECTIONS if choice.get(key)}
         try:
             Mapping(plan, ours, task)
         except NeedsConversion as reason:

@@ -24,6 +24,7 @@ from agora._schema.typed import TypedCodec
 from agora._schema.walk import Schema
 
 KIND = "schema"
+ANSWER_KEYS = ("types", "description", "parameters", "result")
 SECONDS = 600
 MAX_SOURCE_CHARS = 12_000
 

@@ -11,6 +11,7 @@ from agora._errors import printable, setting_error
 from agora._json import BadValue
 from agora._learning import copies, parser
 from agora._learning.bindings import Binding, Bindings
+from agora._learning.mapping import read_sections, refuse_unknown_keys
 from agora._learning.sandbox import RoutineFailed, run_routine
 from agora._store.base import Store
 from agora._wire.hashes import hash_of
@@ -105,8 +106,7 @@ def _read(data: Any) -> tuple[list[Binding], dict[str, Any]]:
         raise BadValue.at(
             (), f"its format is {printable(data['agora_bindings'])}, and this Agora reads {FORMAT}"
         )
-    if unknown := data.keys() - {"agora_bindings", "bindings", "schemas"}:
-        raise BadValue.at((min(unknown),), "no such key")
+    refuse_unknown_keys(data, ("agora_bindings", "bindings", "schemas"))
     try:
         listed = _json.dumps(data.get("bindings") or [])
         bindings = TypeAdapter(list[Binding]).validate_json(listed, extra="forbid")
@@ -119,12 +119,14 @@ def _read(data: Any) -> tuple[list[Binding], dict[str, Any]]:
             raise BadValue.at(("bindings", index), f"it would replace bindings[{earlier}]")
         if fault := _fault(binding):
             raise BadValue.at(("bindings", index), fault)
+        read_sections(binding.mapping or {}, ("bindings", index, "mapping"))
     schemas = data.get("schemas") or {}
     if not isinstance(schemas, dict):
         raise BadValue.at(("schemas",), "must map each id to a task and an answer")
     for key, entry in schemas.items():
         if not _is_schema(entry):
             raise BadValue.at(("schemas", key), "it needs a task and an answer, with no empty type")
+        refuse_unknown_keys(entry["answer"], parser.ANSWER_KEYS, ("schemas", key, "answer"))
     return bindings, schemas
 
 

@@ -99,6 +99,12 @@ def test_an_export_lets_production_run_at_another_address_with_no_model(learnt, 
         ("rung: routine", "rung: protocol", "cannot have a routine"),
         ("rung: mapped", "rung: mapped\n  approval: denied", "marked as denied"),
         ("return: int", "return:", "no empty type"),
+        ("    result:", "    constant: {unit: c}\n    result:", "mapping.constant: no such key"),
+        ("place: city", "place: {field: city, value: {}}", "arguments.place.value: no such key"),
+        ("place: city", "place: [city]", "arguments.place: must name a field"),
+        ("place: city", "place: {field: city, values: [a]}", "place.values: must be an object"),
+        ("place: city", "- place: city", "mapping.arguments: must be an object"),
+        ("      types:", "      type:", "answer.type: no such key"),
     ],
 )
 def test_a_bad_file_names_its_fault_and_imports_nothing(learnt, old, new, words):
