@@ -12,7 +12,7 @@ import click
 from agora._cli.output import echo_text, json_option, print_json, reporting_errors
 from agora._errors import printable, setting_error
 from agora._learning import copies, parser, portable, setbacks
-from agora._learning.bindings import Binding, Bindings
+from agora._learning.bindings import TRAIL, Binding, Bindings
 from agora._limits import MIB
 from agora._store.base import Store
 from agora._store.opening import DEFAULT_PATH, locate, open_store
@@ -146,7 +146,7 @@ def forget(store: Store, name: str | None, everything: bool) -> None:
         store.delete(parser.KIND, key)
     for setback in unlearnt:
         setbacks.clear(store, setback["id"])
-    for kind in ("progress", "proposal") if everything else ():
+    for kind in TRAIL if everything else ():
         for key in store.values(kind):
             store.delete(kind, key)
     click.echo(

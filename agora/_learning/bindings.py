@@ -9,6 +9,8 @@ from agora._errors import printable
 from agora._store.base import Store
 
 KIND = "binding"
+#: What is recorded on the way to a binding, under the id that it has or will have.
+PROGRESS, PROPOSAL = TRAIL = ("progress", "proposal")
 
 
 def key_of(*parts: Any) -> str:
@@ -90,5 +92,5 @@ class Bindings:
     def forget(self, binding: Binding, *, keep_progress: bool = False) -> None:
         """Drop it, and what was recorded on the way to it."""
         with self._store.transaction(binding.id):
-            for kind in (KIND,) if keep_progress else (KIND, "progress", "proposal"):
+            for kind in (KIND,) if keep_progress else (KIND, *TRAIL):
                 self._store.delete(kind, binding.id)

@@ -7,10 +7,9 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
 from agora import _json
-from agora._learning.bindings import Binding
+from agora._learning.bindings import PROGRESS, Binding
 from agora._store.base import Store
 
-KIND = "progress"
 FIRST_BACKOFF_SECONDS = 60
 MAX_BACKOFF_SECONDS = 24 * 3600
 KEPT_SECONDS = 30 * 24 * 3600
@@ -66,7 +65,7 @@ class Progress:
 
 
 def read_progress(store: Store, key: str) -> Progress:
-    return Progress(**store.get(KIND, key) or {})
+    return Progress(**store.get(PROGRESS, key) or {})
 
 
 @contextlib.contextmanager
@@ -77,4 +76,4 @@ def changing_progress(
         progress = read_progress(store, subject.key)
         _, progress.side, progress.task, progress.target = subject
         yield progress
-        store.put(KIND, subject.key, asdict(progress), expires=time.time() + kept_seconds)
+        store.put(PROGRESS, subject.key, asdict(progress), expires=time.time() + kept_seconds)

@@ -3,8 +3,8 @@
 import datetime
 from typing import Any
 
-from agora._learning.bindings import Bindings
-from agora._learning.progress import KIND, Progress
+from agora._learning.bindings import PROGRESS, TRAIL, Bindings
+from agora._learning.progress import Progress
 from agora._store.base import Store
 
 
@@ -12,7 +12,7 @@ def listed(store: Store) -> list[dict[str, Any]]:
     """Those that still keep a task on a costly rung, or on none."""
     rungs = {binding.id: binding.rung for binding in Bindings(store).all()}
     found = []
-    for key, record in store.values(KIND).items():
+    for key, record in store.values(PROGRESS).items():
         progress = Progress(**record)
         if progress.reason and rungs.get(key) in (None, "protocol"):
             state, reason = "failed", progress.reason
@@ -31,5 +31,5 @@ def listed(store: Store) -> list[dict[str, Any]]:
 
 def clear(store: Store, key: str) -> None:
     with store.transaction(key):
-        for kind in (KIND, "proposal"):
+        for kind in TRAIL:
             store.delete(kind, key)

@@ -8,7 +8,7 @@ from typing import Any
 from agora._compat import imported
 from agora._errors import AgoraError, Refusal
 from agora._json import BadValue
-from agora._learning.bindings import Binding, key_of, went_stale
+from agora._learning.bindings import PROPOSAL, Binding, key_of, went_stale
 from agora._learning.learner import Learner, log
 from agora._learning.progress import Subject, changing_progress
 from agora._limits import Limits
@@ -107,18 +107,18 @@ class ForeignProtocols:
 
     def _consider(self, key: str, document: Document, caller: str | None) -> Binding:
         store, owner = self._learner.store, key_of(self._name, caller)
-        if store.get("proposal", key) == "rejected":
+        if store.get(PROPOSAL, key) == "rejected":
             raise envelope.unsupported()
         with store.transaction(owner):
             for old in self._all():
                 if old.fingerprint != self._registry.fingerprint():
                     self._learner.bindings.forget(old)
             if (
-                store.count("proposal", owner) >= self._limits.max_protocols
+                store.count(PROPOSAL, owner) >= self._limits.max_protocols
                 or len(self._all()) >= MAX_HELD
             ):
                 raise envelope.unsupported("The receiver takes on no more protocols from you.")
-            store.put("proposal", key, "open", owner=owner, expires=time.time() + REJECTED_SECONDS)
+            store.put(PROPOSAL, key, "open", owner=owner, expires=time.time() + REJECTED_SECONDS)
         binding = Binding(
             side="receiver",
             task=document.name[:200],
@@ -133,9 +133,9 @@ class ForeignProtocols:
             reason = "The protocol was not approved."
             with contextlib.suppress(Refusal):  # by the approval callback
                 self._learner.adopt(binding)
-                store.put("proposal", key, "held", owner=owner)
+                store.put(PROPOSAL, key, "held", owner=owner)
                 return self._learner.bindings.get(key) or binding
-        store.put("proposal", key, "rejected", owner=owner, expires=time.time() + REJECTED_SECONDS)
+        store.put(PROPOSAL, key, "rejected", owner=owner, expires=time.time() + REJECTED_SECONDS)
         with changing_progress(store, Subject.of(binding), REJECTED_SECONDS) as progress:
             progress.reason = reason
         raise envelope.unsupported()

@@ -8,7 +8,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from agora._json import dumps
 from agora._schema.core_schema import has_own_format
 
-_DECIMAL = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
+DECIMAL_PATTERN = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
 _JSON_TYPES = {"int": "integer", "float": "number", "str": "string"}
 
 
@@ -67,7 +67,7 @@ class Emitter(GenerateJsonSchema):
 
     def decimal_schema(self, schema: Any) -> JsonSchemaValue:
         number = super().decimal_schema(schema).get("anyOf", [{"type": "number"}])[0]
-        return {"anyOf": [number, {"type": "string", "pattern": _DECIMAL}]}
+        return {"anyOf": [number, {"type": "string", "pattern": DECIMAL_PATTERN}]}
 
     def dict_schema(self, schema: Any) -> JsonSchemaValue:
         emitted = super().dict_schema(schema)

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from agora import _json
 from agora._cli.stubgen.docstrings import docstring
 from agora._cli.stubgen.names import USED, Scope, class_name, field_name
-from agora._schema.emit import _DECIMAL
+from agora._schema.emit import DECIMAL_PATTERN
 from agora._schema.shapes import Shape, Shapes, kind_of
 from agora._schema.walk import Schema, resolve, subschemas
 
@@ -24,7 +24,7 @@ _FORMATS = {
 # `bytes` travels in the URL-safe alphabet, so text in the standard one stays text.
 _BASE64_TEXT = 'Annotated[str, Field(json_schema_extra={"contentEncoding": "base64"})]'
 # How our schemas, and pydantic's own, begin the pattern of a decimal.
-_DECIMAL_PATTERNS = (_DECIMAL, "^(?!^[-+.]*$)")
+_DECIMAL_PATTERNS = (DECIMAL_PATTERN, "^(?!^[-+.]*$)")
 _UNCONSTRAINED = {"type", "title", "description", "default", "enum", "const", "examples"}
 _NOT_FIELDS = {*USED, *dir(BaseModel), "model_config", "self"}
 _MAX_DEPTH = 24
