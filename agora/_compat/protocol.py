@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from agora._wire.document import require_text
 from agora._wire.hashes import as_base64, hash_of
 from agora._wire.prose import read_prose
 
@@ -16,6 +17,7 @@ class Protocol:
         sources: Iterable[str] = (),
         metadata: Mapping[str, Any] | None = None,
     ) -> None:
+        require_text(protocol_document)
         if metadata is None:
             document = read_prose(protocol_document)
             metadata = {

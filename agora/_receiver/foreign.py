@@ -1,12 +1,13 @@
 """Prose protocols that callers bring: whether to take one on, and which are held."""
 
 import contextlib
+import itertools
 import time
 from collections.abc import Sequence
 from typing import Any
 
 from agora._compat import imported
-from agora._errors import AgoraError, Refusal
+from agora._errors import AgoraError, Refusal, printable
 from agora._json import BadValue
 from agora._learning.bindings import PROPOSAL, Binding, key_of, went_stale
 from agora._learning.learner import Learner, log
@@ -49,20 +50,40 @@ class ForeignProtocols:
         """The binding for a hash, taking the protocol on if it is new and suitable."""
         learner = self._learner
         if not learner.settings.foreign_protocols:
-            raise envelope.unsupported()
+            raise envelope.unsupported(self._why_not_own(digest, sources))
         key = key_of(self._registry.fingerprint(), self._name, digest)
         if (binding := learner.bindings.get(key)) is None:
             text = self._imported().get(digest)
             if text is None and learner.model:
                 text = text_from(sources, digest)
             if text is None:
-                raise envelope.unsupported(self._why_stale(digest))
+                raise envelope.unsupported(
+                    self._why_stale(digest) or self._why_not_own(digest, sources)
+                )
             document = self._read(text)
             with learner.alone(key, time.monotonic() + 60):
                 binding = learner.bindings.get(key) or self._consider(key, document, caller)
         if not self._can_serve(binding):
             raise envelope.unsupported()
         return binding
+
+    def _why_not_own(self, digest: str, sources: Sequence[str]) -> str | None:
+        if (text := text_from(sources, digest)) is None:
+            return None
+        try:
+            name = read_prose(self._voice.bounded(text)).name
+        except AgoraError:
+            return None
+        shown = printable(name, 80)
+        if (own := self._registry.protocol_named(name)) is None:
+            return f"The receiver serves no protocol named {shown} of its own."
+        pairs = itertools.zip_longest(text.splitlines(True), own.document.splitlines(True))
+        line = next((n for n, (theirs, ours) in enumerate(pairs, 1) if theirs != ours), 1)
+        where = ", only in whitespace" if text.split() == own.document.split() else ""
+        return (
+            f"The receiver's protocol {shown} has other text: they differ from line {line}{where}. "
+            "Use the exact text, which GET /wellknown lists."
+        )
 
     def _why_stale(self, digest: str) -> str | None:
         if self._report_stale([binding for binding in self._all() if binding.protocol == digest]):

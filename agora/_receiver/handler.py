@@ -19,7 +19,7 @@ from agora._schema.contract import Contract
 from agora._schema.signature import Signature
 from agora._store.base import StoreError
 from agora._wire import typed_task
-from agora._wire.document import Offer, read_document
+from agora._wire.document import Document, Offer
 
 log = logging.getLogger("agora.receiver")
 
@@ -154,12 +154,11 @@ def read_arguments(body: Any) -> Any:
 class ProtocolHandler:
     """The owner's own function for a prose protocol."""
 
-    def __init__(self, signature: Signature, document: str) -> None:
-        self.document = document
+    def __init__(self, signature: Signature, document: Document) -> None:
+        self.document, self.name = document.text, document.name
         self._signature = signature
-        read = read_document(document)
-        self._label = f"Protocol {read.name}"
-        if "task" in read.metadata:
+        self._label = f"Protocol {document.name}"
+        if "task" in document.metadata:
             raise SchemaError("This document defines a typed task: serve it with @receiver.")
         if len(signature.parameters) != 1:
             raise SchemaError(

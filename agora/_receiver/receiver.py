@@ -26,6 +26,7 @@ from agora._runs.values import AgentId
 from agora._schema.contract import Overrides
 from agora._schema.signature import read_signature
 from agora._store.opening import StoreSetting
+from agora._wire.document import not_a_document, read_document
 from agora._wire.exchange import HttpReply, HttpRequest
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -152,9 +153,12 @@ class Receiver:
 
         A body is text or a dict. The function may also take a `Context`.
         """
+        if callable(document):
+            raise not_a_document("it is a function. Write @receiver.protocol(document)")
+        read = read_document(document)
 
         def register(function: F) -> F:
-            self._registry.add_protocol(ProtocolHandler(read_signature(function), document))
+            self._registry.add_protocol(ProtocolHandler(read_signature(function), read))
             return function
 
         return register

@@ -59,6 +59,11 @@ class Registry:
                 raise SchemaError("This receiver already serves that document.")
             self.by_hash[digest] = handler
 
+    def protocol_named(self, name: str) -> ProtocolHandler | None:
+        with self._lock:
+            prose = (h for h in self.by_hash.values() if isinstance(h, ProtocolHandler))
+            return next((handler for handler in prose if handler.name == name), None)
+
     def tasks(self) -> dict[str, TaskHandler]:
         """Every task that can be served. One that the parser fails on holds up no other."""
         for definition, not_before in list(self._pending.items()):

@@ -1,5 +1,6 @@
 """Protocol documents: metadata, a separator, then prose."""
 
+import os
 import re
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ RUNS = "runs"
 
 _OPENING = re.compile(r"\ufeff?\s*---[ \t]*(#[^\r\n]*)?\r?\n")
 _SEPARATOR = re.compile(r"^---[ \t]*\r?$", re.MULTILINE)
+_INDENTED_SEPARATOR = re.compile(r"^[ \t]+---[ \t]*\r?$", re.MULTILINE)
 
 
 class Offer(NamedTuple):
@@ -61,21 +63,40 @@ class Document:
 
 def read_document(text: str) -> Document:
     """Read either form: metadata before one `---`, or between two."""
+    require_text(text)
     try:
         if len(text.encode()) > MAX_DOCUMENT_BYTES:
             raise BadValue.at((), f"it is over {MAX_DOCUMENT_BYTES:,} bytes")
         start = opening.end() if (opening := _OPENING.match(text)) else 0
         separator = _SEPARATOR.search(text, start)
         if separator is None:
-            raise BadValue.at((), "no line `---` ends its metadata")
+            raise BadValue.at((), _why_undivided(text))
         metadata, size = read_yaml(text[start : separator.start()])
         if not isinstance(metadata, dict):
             raise BadValue.at((), "its metadata must have the keys name, description, multiround")
     except (BadValue, UnicodeError) as error:
-        raise AgoraError(
-            f"Not a protocol document: {error}.", code=ErrorCode.INVALID_DOCUMENT
-        ) from None
+        raise not_a_document(str(error)) from None
     return Document(text, hash_of(text), metadata, size)
+
+
+def not_a_document(why: str) -> AgoraError:
+    return AgoraError(f"Not a protocol document: {why}.", code=ErrorCode.INVALID_DOCUMENT)
+
+
+def require_text(text: object) -> None:
+    if isinstance(text, os.PathLike):
+        raise not_a_document('it is a path. Pass its text: path.read_text(encoding="utf-8")')
+    if not isinstance(text, str):
+        raise not_a_document(f"it must be text, not {type(text).__name__}")
+
+
+def _why_undivided(text: str) -> str:
+    why = "no line `---` ends its metadata"
+    if _INDENTED_SEPARATOR.search(text):
+        return (
+            f"{why}, since that line is indented. Remove the indentation, as textwrap.dedent does"
+        )
+    return why if "\n" in text else f"{why}. Pass the text itself, not a file's name or a URL"
 
 
 def write_document(name: str, description: str, prose: str, task: Offer | None = None) -> str:

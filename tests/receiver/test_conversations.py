@@ -1,6 +1,8 @@
+import textwrap
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 import requests
@@ -142,3 +144,50 @@ def test_a_bad_document_or_function_is_refused_when_defined(receiver):
         receiver.protocol("Just prose.")(lambda body: body)
     with fails("invalid_schema", "body"):
         receiver.protocol(COUNTER)(lambda: "")
+
+
+def test_the_decorator_says_that_it_needs_a_document(receiver):
+    with fails("invalid_document", r"@receiver\.protocol\(document\)"):
+
+        @receiver.protocol
+        def bare(body): ...
+
+
+@pytest.mark.parametrize(
+    ("document", "advice"),
+    [
+        (Path("counter.md"), "read_text"),
+        ("counter.md", "not a file's name"),
+        (COUNTER.encode(), "text, not bytes"),
+        (textwrap.indent(COUNTER, "    "), "indented.*textwrap.dedent"),
+        (textwrap.indent(f"\n---\n{COUNTER}", "\t"), "indented"),
+        (COUNTER.replace("\n", "\n    "), "indented"),
+    ],
+)
+def test_a_document_in_the_wrong_form_is_explained(receiver, sender, document, advice):
+    with fails("invalid_document", advice):
+        receiver.protocol(document)
+    with fails("invalid_document", advice):
+        sender.conversation(receiver, protocol=document)
+
+
+def test_a_protocol_object_needs_text_too():
+    with fails("invalid_document", "read_text"):
+        agora.Protocol(Path("counter.md"))
+
+
+@pytest.mark.parametrize(
+    ("document", "words"),
+    [
+        (COUNTER.replace("numbers", "digits"), "Counter has other text.*line 5"),
+        (COUNTER.rstrip(), "Counter has other text.*line 5.*whitespace"),
+        (COUNTER.replace("\n", "\r\n"), "Counter has other text.*line 1.*whitespace"),
+        (COUNTER + "More.", "Counter has other text.*line 6"),
+        (COUNTER.replace("Counter", "Adder"), "serves no protocol named Adder"),
+    ],
+)
+@pytest.mark.parametrize("foreign", [True, False])
+def test_an_unsupported_document_is_compared_with_its_namesake(sender, document, words, foreign):
+    receiver = counter(learning=agora.Learning(foreign_protocols=foreign))
+    with fails("unsupported_protocol", words):
+        sender.conversation(receiver, protocol=document)("1")
