@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from agora import _json
-from agora._errors import AgoraError, ErrorCode, Refusal
+from agora._errors import AgoraError, ErrorCode, Refusal, printable
 from agora._learning.learner import LEASE_SECONDS, Learner
 from agora._limits import Limits
 from agora._receiver.context import Context
@@ -23,6 +23,26 @@ MAX_BYTES = 512 * 1024
 
 # An id says when it was made, so an expired one is known as such with nothing kept for it.
 _ID = re.compile(r"[\w-]{32}-([0-9a-f]{1,12})", re.ASCII).fullmatch
+
+
+def _require_plain(value: Any, path: _json.Path = ()) -> None:
+    """A set, a date or a model can be written as JSON, but would come back as something else."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            if not isinstance(key, str):
+                raise _json.BadValue.at(
+                    path, f"the key {printable(key, 80)} would come back as text"
+                )
+            _require_plain(item, (*path, key))
+    elif isinstance(value, list):
+        for index, item in enumerate(value):
+            _require_plain(item, (*path, index))
+    elif not isinstance(value, str | int | float | None):
+        raise _json.BadValue.at(
+            path,
+            f"a value of type {type(value).__name__} would not come back as one. "
+            "Keep only dicts, lists, text, numbers, booleans and None",
+        )
 
 
 class Conversations:
@@ -100,7 +120,9 @@ class Conversations:
         reply = responder.answer(turn)
         record = {**record, "turns": record["turns"] + 1, "state": turn.context.conversation}
         try:
-            if len(_json.dumps(record)) > MAX_BYTES:
+            size = len(_json.dumps(record))
+            _require_plain(record["state"])
+            if size > MAX_BYTES:
                 record.update(state={}, transcript=[], full=True)
         except _json.BadValue as error:
             raise AgoraError(

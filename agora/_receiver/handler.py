@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from agora import _json, _threads, _tracing
-from agora._errors import AgoraError, ErrorCode, Refusal, SchemaError, TaskError
+from agora._errors import AgoraError, ErrorCode, Refusal, TaskError
 from agora._receiver.context import Context
 from agora._receiver.pending import all_awaited
 from agora._receiver.turn import Turn
@@ -19,7 +19,7 @@ from agora._schema.contract import Contract
 from agora._schema.signature import Signature
 from agora._store.base import StoreError
 from agora._wire import typed_task
-from agora._wire.document import Document, Offer
+from agora._wire.document import Offer
 
 log = logging.getLogger("agora.receiver")
 
@@ -149,35 +149,3 @@ def read_arguments(body: Any) -> Any:
         return _json.loads(body) if isinstance(body, str) else body
     except _json.BadValue as error:
         raise AgoraError(f"Invalid arguments: {error}.", code=ErrorCode.INVALID_INPUT) from None
-
-
-class ProtocolHandler:
-    """The owner's own function for a prose protocol."""
-
-    def __init__(self, signature: Signature, document: Document) -> None:
-        self.document, self.name = document.text, document.name
-        self._signature = signature
-        self._label = f"Protocol {document.name}"
-        if "task" in document.metadata:
-            raise SchemaError("This document defines a typed task: serve it with @receiver.")
-        if len(signature.parameters) != 1:
-            raise SchemaError(
-                f"{signature.name} must take the request's body, and perhaps a Context."
-            )
-
-    def answer(self, turn: Turn) -> bytes:
-        signature = self._signature
-        values = {signature.parameters[0].name: turn.body, signature.context: turn.context}
-        bound = signature.python.bind_partial()
-        bound.arguments.update({name: value for name, value in values.items() if name})
-        reply = run_user_code(self._label, lambda: signature.function(*bound.args, **bound.kwargs))
-        try:
-            if not isinstance(reply, str | dict):
-                raise _json.BadValue.at(
-                    (), f"it must be text or a dict, not {type(reply).__name__}"
-                )
-            return _json.dumps(reply)
-        except _json.BadValue as error:
-            raise AgoraError(
-                f"Invalid reply from {signature.name}: {error}.", code=ErrorCode.INVALID_OUTPUT
-            ) from None

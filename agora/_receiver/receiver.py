@@ -19,7 +19,7 @@ from agora._models.usage import TaskUsage
 from agora._receiver.auth import Auth, Authenticator
 from agora._receiver.desk import Desk
 from agora._receiver.dispatch import Dispatcher
-from agora._receiver.handler import ProtocolHandler
+from agora._receiver.prose import ProtocolHandler
 from agora._receiver.registry import Registry
 from agora._receiver.task import Task
 from agora._runs.values import AgentId
@@ -151,14 +151,16 @@ class Receiver:
     def protocol(self, document: str) -> Callable[[F], F]:
         """Serve a prose protocol with a function from a request's body to the reply's.
 
-        A body is text or a dict. The function may also take a `Context`.
+        A body is text or a dict, or the type that the function states. The function may also take
+        a `Context`.
         """
         if callable(document):
             raise not_a_document("it is a function. Write @receiver.protocol(document)")
         read = read_document(document)
 
         def register(function: F) -> F:
-            self._registry.add_protocol(ProtocolHandler(read_signature(function), read))
+            handler = ProtocolHandler(read_signature(function), read, self._limits.max_reply_bytes)
+            self._registry.add_protocol(handler)
             return function
 
         return register

@@ -8,7 +8,8 @@ from agora._errors import AgoraError, SchemaError
 from agora._learning.bindings import key_of
 from agora._learning.definition import Definition
 from agora._limits import Limits
-from agora._receiver.handler import ProtocolHandler, TaskHandler
+from agora._receiver.handler import TaskHandler
+from agora._receiver.prose import ProtocolHandler
 from agora._wire.document import read_document
 
 PARSER_RETRY_SECONDS = 60

@@ -51,9 +51,7 @@ def on_message(function: Any = None, /, *, durable: bool = False) -> Any:
                 f"{signature.name} must take one message, annotated with its type, and perhaps a "
                 f"Context{why and f': {why}'}."
             )
-        result = signature.result
-        result = replace(result, type=Any) if result.type is MISSING else result
-        signature = replace(signature, function=function, result=result)
+        signature = replace(signature.with_any(), function=function)
         method = Method(signature, build_contract(signature, Overrides()), durable)
         function._agora_method = method  # type: ignore[attr-defined]
         return function

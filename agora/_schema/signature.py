@@ -8,7 +8,7 @@ import sys
 import types
 import typing
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from agora._errors import SchemaError
@@ -54,6 +54,14 @@ class Signature:
 
     def variadic(self, kind: Any) -> str | None:
         return next((p.name for p in self.python.parameters.values() if p.kind is kind), None)
+
+    def with_any(self) -> "Signature":
+        """The same, with any JSON allowed where it states no type."""
+
+        def fill(slot: Slot) -> Slot:
+            return replace(slot, type=Any) if slot.type is MISSING else slot
+
+        return replace(self, parameters=tuple(map(fill, self.parameters)), result=fill(self.result))
 
 
 def read_signature(function: Callable[..., Any]) -> Signature:

@@ -12,6 +12,7 @@ from agora._models.conversation import Conversation
 from agora._sender.peer import Link
 from agora._wire import envelope
 from agora._wire.hashes import as_base64
+from agora._wire.prose import read_prose
 from agora._wire.sources import as_data_uri
 
 CLOSE_SECONDS = 5
@@ -19,7 +20,10 @@ _QUOTED_CHARS = 40
 
 
 class Talk(Conversation):
-    """A conversation with a receiver. `link` gives each message its credentials and deadline."""
+    """A conversation with a receiver. `link` gives each message its credentials and deadline.
+
+    Under a document of one round, each message stands alone, even with `multiround`.
+    """
 
     def __init__(
         self,
@@ -30,7 +34,8 @@ class Talk(Conversation):
         multiround: bool,
     ) -> None:
         self._link = link
-        self._digest, self._document, self._multiround = digest, document, multiround
+        self._digest, self._document = digest, document
+        self._multiround = multiround and (document is None or read_prose(document).multiround)
         self._path = ""
         self._over = False
         self._lock = threading.Lock()

@@ -2,10 +2,12 @@ import textwrap
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from datetime import date
 from pathlib import Path
 
 import pytest
 import requests
+from pydantic import BaseModel
 
 import agora
 from agora.testing import ScriptedModel
@@ -191,3 +193,89 @@ def test_an_unsupported_document_is_compared_with_its_namesake(sender, document,
     receiver = counter(learning=agora.Learning(foreign_protocols=foreign))
     with fails("unsupported_protocol", words):
         sender.conversation(receiver, protocol=document)("1")
+
+
+class Visit(BaseModel):
+    day: date
+
+
+@pytest.mark.parametrize("body", [{"day": "2030-01-31"}, '{"day": "2030-01-31"}'])
+def test_a_protocol_function_gets_and_gives_the_types_that_it_states(receiver, sender, url, body):
+    @receiver.protocol(COUNTER)
+    def first_of_month(visit: Visit) -> Visit:
+        return Visit(day=visit.day.replace(day=1))
+
+    talk = sender.conversation(url, protocol=COUNTER)
+    assert talk(body) == {"day": "2030-01-01"}
+    with fails("invalid_input", r"visit\.day"):
+        talk({"day": "soon"})
+    with fails("invalid_input", "not valid JSON"):
+        talk("Tomorrow, please.")
+
+
+@pytest.mark.parametrize(
+    ("kind", "body", "seen"),
+    [
+        (str, {"a": 1}, '{"a":1}'),
+        (dict, '{"a": 1}', {"a": 1}),
+        (int, "5", 5),
+        (date, "2030-01-31", date(2030, 1, 31)),
+        (str | dict, '{"a": 1}', '{"a": 1}'),
+        (str | dict, {"a": 1}, {"a": 1}),
+    ],
+)
+def test_a_body_arrives_as_annotated_in_whichever_form_it_came(receiver, sender, kind, body, seen):
+    @receiver.protocol(COUNTER)
+    def show(body: kind):
+        return repr(body)
+
+    assert sender.conversation(receiver, protocol=COUNTER)(body) == repr(seen)
+
+
+@pytest.mark.parametrize(("kind", "reply"), [(Visit, {"day": "soon"}), (int, 5), (None, None)])
+def test_a_reply_must_fit_its_annotation_and_be_text_or_an_object(receiver, sender, kind, reply):
+    @receiver.protocol(COUNTER)
+    def answer(body) -> kind:
+        return reply
+
+    with fails("invalid_output"):
+        sender.conversation(receiver, protocol=COUNTER)("Hello")
+
+
+def test_a_type_that_no_body_can_have_is_refused_when_defined(receiver):
+    def answer(body: threading.Event): ...
+
+    with fails("invalid_schema", "cannot travel as JSON"):
+        receiver.protocol(COUNTER)(answer)
+
+
+@pytest.mark.parametrize(
+    ("value", "words"),
+    [
+        ({"a"}, "kept: .*set"),
+        ([(1, 2)], r"kept\[0\]: .*tuple"),
+        ({1: "a"}, "kept: .*key 1"),
+        (date(2030, 1, 31), "kept: .*date"),
+        (Visit(day=date(2030, 1, 31)), "kept: .*Visit"),
+    ],
+)
+def test_state_that_would_come_back_changed_is_refused(receiver, sender, value, words):
+    @receiver.protocol(COUNTER)
+    def keep(body, ctx: agora.Context):
+        ctx.conversation["kept"] = value
+        return "Kept."
+
+    with fails("invalid_output", f"ctx.conversation.*{words}"):
+        sender.conversation(receiver, protocol=COUNTER)("Hello")
+
+
+def test_under_a_protocol_of_one_round_each_message_stands_alone(receiver, sender, url):
+    document = COUNTER.replace("true", "false")
+
+    @receiver.protocol(document)
+    def count(body, ctx: agora.Context):
+        ctx.conversation["seen"] = ctx.conversation.get("seen", 0) + 1
+        return str(ctx.conversation["seen"])
+
+    with sender.conversation(url, protocol=document) as talk:
+        assert [talk("a"), talk("b")] == ["1", "1"]
