@@ -1,14 +1,15 @@
 """The public face of the serving end."""
 
+import functools
 import math
 import time
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Protocol, Self, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar, Unpack, overload
 
 from agora._compat.options import TaskOptions, choose_parser
 from agora._compat.storage import StoragePath, import_protocols, store_beside
 from agora._compat.tools import serve_tool, with_open_types
-from agora._errors import SchemaError
+from agora._errors import SchemaError, setting_error
 from agora._learning.definition import Definition, ParserSetting, check_parser
 from agora._learning.learner import Learner
 from agora._learning.settings import Learning
@@ -38,6 +39,15 @@ class ServedOptions(TaskOptions, total=False):
 
 class Servable(Protocol):
     def _serve_on(self, receiver: "Receiver") -> None: ...
+
+
+def _refuse_request(first: object) -> None:
+    """A receiver is callable, so a web server takes it for an app and calls it with a request."""
+    if isinstance(first, Mapping) and ("wsgi.version" in first or "asgi" in first):
+        raise setting_error(
+            "A Receiver is not a web app. Write app = agora.ReceiverServer(receiver).app, and give "
+            "that to a WSGI server, as in: gunicorn module:app"
+        )
 
 
 class Receiver:
@@ -136,6 +146,7 @@ class Receiver:
         """
 
         def register(function: F) -> F:
+            _refuse_request(function)
             overrides = Overrides(description, input_schema, output_schema)
             chosen = choose_parser(parser, schema_generator, self._parser)
             self._registry.add(
@@ -146,7 +157,14 @@ class Receiver:
 
         return register if function is None else register(function)
 
-    __call__ = task
+    if TYPE_CHECKING:
+        __call__ = task
+    else:
+
+        @functools.wraps(task)
+        def __call__(self, /, *args: Any, **options: Any) -> Any:
+            _refuse_request(args[0] if args else None)
+            return self.task(*args, **options)
 
     def protocol(self, document: str) -> Callable[[F], F]:
         """Serve a prose protocol with a function from a request's body to the reply's.

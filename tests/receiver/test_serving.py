@@ -6,6 +6,7 @@ import flask
 import pytest
 import requests
 from werkzeug.middleware.dispatcher import DispatcherMiddleware
+from werkzeug.test import Client
 
 import agora
 from tests.support import fails, hash_for
@@ -131,3 +132,17 @@ def test_a_busy_port_gets_a_clear_message(receiver, url):
 def test_it_warns_when_exposed_with_no_auth(caplog, host, auth, warns):
     with agora.ReceiverServer(agora.Receiver(auth=auth)).start(host=host, port=0):
         assert ("no auth" in caplog.text) == warns
+
+
+@pytest.mark.parametrize(
+    "as_app",
+    [
+        lambda receiver: Client(receiver).get("/"),
+        lambda receiver: receiver({"type": "http", "asgi": {}}, None, None),
+        lambda receiver: receiver()({"type": "http", "asgi": {}}),
+    ],
+    ids=["WSGI", "ASGI", "taken for a factory"],
+)
+def test_a_receiver_given_to_a_server_names_the_app_to_give_instead(receiver, as_app):
+    with fails("invalid_setting", r"ReceiverServer\(receiver\)\.app"):
+        as_app(receiver)
