@@ -59,6 +59,11 @@ class Directory:
                 raise SchemaError(f"That instance already has the address {instance.id}.")
             self._bound[agent_id] = _Place(instance, _prepare(instance, agent_id))
 
+    def types(self) -> set[str]:
+        """Those that a subscription can reach."""
+        with self._lock:
+            return {*self._types, *(agent_id.type for agent_id in self._bound)}
+
     def is_bound(self, agent_id: AgentId) -> bool:
         return agent_id in self._bound
 

@@ -22,7 +22,13 @@ class PostOffice:
         self._subscriptions: list[tuple[str, str, bool]] = []
 
     def subscribe(self, topic_type: str, agent_type: str, prefix: bool) -> None:
-        check_name("A topic's type", topic_type)
+        steps = check_name("A topic's type", topic_type).replace("/", ".").split(".")
+        if "*" in topic_type or {"#", "+", ">"}.intersection(steps):
+            raise Refusal(
+                f"A subscription has no wildcards, so {topic_type!r} would match only itself. To "
+                'match by the start, write subscribe("wind.", ..., prefix=True).',
+                code=ErrorCode.INVALID_INPUT,
+            )
         self._subscriptions.append((topic_type, check_name("An agent's type", agent_type), prefix))
 
     def on_behalf_of(self, caller: str | None) -> "_LocalPost":
