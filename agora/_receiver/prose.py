@@ -9,12 +9,13 @@ from agora._receiver.turn import Turn
 from agora._schema.contract import Overrides, build_contract
 from agora._schema.shapes import Shapes
 from agora._schema.signature import Signature
-from agora._wire.document import Document
+from agora._wire.document import Document, require_whole_metadata
 
 
 class ProtocolHandler:
     def __init__(self, signature: Signature, document: Document, max_reply_bytes: int) -> None:
         self.document, self.name = document.text, document.name
+        require_whole_metadata(document)
         if "task" in document.metadata:
             raise SchemaError("This document defines a typed task: serve it with @receiver.")
         if len(signature.parameters) != 1:

@@ -73,7 +73,11 @@ def read_document(text: str) -> Document:
             raise BadValue.at((), _why_undivided(text))
         metadata, size = read_yaml(text[start : separator.start()])
         if not isinstance(metadata, dict):
-            raise BadValue.at((), "its metadata must have the keys name, description, multiround")
+            raise BadValue.at(
+                (),
+                "its metadata must have the keys name, description and multiround, each followed "
+                "by a colon and an ordinary space",
+            )
     except (BadValue, UnicodeError) as error:
         raise not_a_document(str(error)) from None
     return Document(text, hash_of(text), metadata, size)
@@ -90,7 +94,19 @@ def require_text(text: object) -> None:
         raise not_a_document(f"it must be text, not {type(text).__name__}")
 
 
+def require_whole_metadata(document: Document) -> None:
+    """What the specification asks of a document that a receiver publishes."""
+    for key, kind in (("name", str), ("description", str), ("multiround", bool)):
+        if not isinstance(document.metadata.get(key), kind):
+            form = "text" if kind is str else "true or false"
+            raise not_a_document(f"its metadata must give {key} as {form}")
+
+
 def _why_undivided(text: str) -> str:
+    if not text.strip():
+        return "it is empty"
+    if "\r---" in text:
+        return "its lines must end in LF or CRLF, not in CR alone"
     why = "no line `---` ends its metadata"
     if _INDENTED_SEPARATOR.search(text):
         return (

@@ -164,6 +164,9 @@ def test_the_decorator_says_that_it_needs_a_document(receiver):
         (textwrap.indent(COUNTER, "    "), "indented.*textwrap.dedent"),
         (textwrap.indent(f"\n---\n{COUNTER}", "\t"), "indented"),
         (COUNTER.replace("\n", "\n    "), "indented"),
+        (COUNTER.replace("\n", "\r"), "end in LF or CRLF"),
+        (COUNTER.replace(": ", ":\xa0"), "ordinary space"),
+        ("\n", "it is empty"),
     ],
 )
 def test_a_document_in_the_wrong_form_is_explained(receiver, sender, document, advice):
@@ -171,6 +174,20 @@ def test_a_document_in_the_wrong_form_is_explained(receiver, sender, document, a
         receiver.protocol(document)
     with fails("invalid_document", advice):
         sender.conversation(receiver, protocol=document)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("name: Counter", "name:", "name as text"),
+        ("description: Adds up.\n", "", "description as text"),
+        ("multiround", "multi_round", "multiround as true or false"),
+        ("true", "true.", "multiround as true or false"),
+    ],
+)
+def test_a_receiver_serves_only_a_document_whose_metadata_is_whole(receiver, old, new, words):
+    with fails("invalid_document", words):
+        receiver.protocol(COUNTER.replace(old, new))(lambda body: body)
 
 
 def test_a_protocol_object_needs_text_too():
