@@ -1,8 +1,10 @@
 """Fields written outside "properties", which JSON Schema takes for annotations and ignores."""
 
+import copy
+from collections.abc import Iterator
 from typing import Any
 
-from agora._json import BadValue
+from agora._json import BadValue, Path
 from agora._schema.keywords import KEYWORDS, KINDS
 from agora._schema.walk import Schema, subschemas
 
@@ -15,6 +17,23 @@ _MARKS = {"$ref", "enum", "const", "anyOf", "oneOf", "allOf", "properties", "ite
 
 
 def refuse_strays(schema: Schema) -> None:
+    for path, _, key in _strays(schema):
+        raise BadValue.at(
+            (*path, key),
+            'this is no keyword, so it would check nothing. Fields go under "properties", '
+            'as in {"properties": {"city": {"type": "string"}}}',
+        )
+
+
+def without_strays(schema: Schema) -> Schema:
+    """It allows the same values."""
+    schema = copy.deepcopy(schema)
+    for _, node, key in list(_strays(schema)):
+        del node[key]
+    return schema
+
+
+def _strays(schema: Schema) -> Iterator[tuple[Path, Schema, str]]:
     nodes = list(subschemas(schema))
     referred = {step for _, node in nodes for step in str(node.get("$ref", "")).split("/")}
     for path, node in nodes:
@@ -26,11 +45,7 @@ def refuse_strays(schema: Schema) -> None:
             if key.startswith(("x-", "$")):
                 continue
             if _is_schema(value) or ("properties" not in node and _suggests_fields(value)):
-                raise BadValue.at(
-                    (*path, key),
-                    'this is no keyword, so it would check nothing. Fields go under "properties", '
-                    'as in {"properties": {"city": {"type": "string"}}}',
-                )
+                yield path, node, key
 
 
 def _is_schema(value: Any) -> bool:

@@ -266,6 +266,12 @@ def test_a_schema_cannot_add_code_or_have_anything_fetched(fake_peer, load):
     assert "os" not in vars(stubs)
 
 
+def test_a_peer_whose_fields_lie_outside_properties_can_still_be_called(fake_peer, load):
+    takes = {"type": "object", "additionalProperties": True, "city": {"type": "string"}}
+    peer = fake_peer(lambda request: result(4), listing(typed_document("warmth", takes, {})))
+    assert load(peer.url).warmth(city="Oslo", target=peer.url) == 4
+
+
 def test_an_empty_receiver_and_json_output(url, load):
     assert isinstance(load().sender, agora.Sender)
     assert json.loads(cli("stubs", url, "--json").stdout) == {"result": cli("stubs", url).stdout}

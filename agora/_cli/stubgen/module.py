@@ -12,6 +12,7 @@ from agora._errors import AgoraError, printable
 from agora._json import BadValue
 from agora._schema.contract import check_task_id
 from agora._schema.raw import tidy
+from agora._schema.strays import without_strays
 from agora._schema.walk import Schema
 from agora._sender.catalog import Published
 
@@ -85,7 +86,9 @@ def _stub(task: Published, name: str, models: Models) -> str:
     gives = Hints(_as_published(task, "output_schema"), models)
     parameters, described, is_typed = _parameters(takes, name)
     if not is_typed:
-        schema = pprint.pformat(task.input_schema, width=_WIDTH - 20, sort_dicts=False)
+        schema = pprint.pformat(
+            without_strays(task.input_schema), width=_WIDTH - 20, sort_dicts=False
+        )
         options.append("input_schema=" + textwrap.indent(schema, " " * 17).lstrip())
     result = gives.of(gives.shapes.root, f"{name} result")
     text = task.document.description.strip() or f"Call {name}."
