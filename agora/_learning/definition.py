@@ -39,6 +39,8 @@ class TaskSchemaGenerator:
         """Like `TaskSchema.from_function`, with missing types filled in."""
         overrides = Overrides(description, input_schema, output_schema)
         definition = Definition(read_signature(func), overrides, None, self, self._learner)
+        if definition.pending:  # asked outright, it does not go without a description
+            definition.parse()
         return TaskSchema._trusted(*definition.contract.stated)
 
     def from_text(
@@ -95,13 +97,13 @@ class Definition:
         self.pending = bool(self._open or self._undescribed)
         if self._open and self._model is None:
             with contextlib.suppress(StoreError):  # it may be back by the first use
-                self._parse()
+                self.parse()
 
     @property
     def contract(self) -> Contract:
         if self.pending:
             try:
-                self._parse()
+                self.parse()
             except AgoraError as error:
                 # A store that is down may hold the description that a binding was learnt with.
                 if self._open or isinstance(error, StoreError):
@@ -110,7 +112,7 @@ class Definition:
                 self.pending = False
         return self._contract
 
-    def _parse(self) -> None:
+    def parse(self) -> None:
         answer = read_function(
             self._learner,
             self._model,
