@@ -64,7 +64,8 @@ def read_yaml(text: str, max_values: int = MAX_VALUES) -> tuple[Any, int]:
             return _read(joined, max_values)
     except (yaml.YAMLError, ValueError) as error:
         why = " ".join(str(error).split())
-        raise BadValue.at((), f"it is not valid YAML ({printable(why, 300)})") from None
+        hint = ". It has no-break spaces, which YAML reads as text" if "\xa0" in text else ""
+        raise BadValue.at((), f"it is not valid YAML ({printable(why, 300)}){hint}") from None
 
 
 def _read(text: str, max_values: int) -> tuple[Any, int]:
