@@ -1,12 +1,12 @@
 """A function as a model sees it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from agora._errors import SchemaError
 from agora._schema.contract import Overrides, build_contract
-from agora._schema.signature import MISSING, Slot, read_signature
+from agora._schema.signature import read_signature
 
 
 @dataclass(frozen=True)
@@ -41,14 +41,8 @@ class Tool:
                     "return_schema."
                 )
             return cls(name, description, args_schema, return_schema, func)
-        signature = read_signature(func)
-        signature = replace(
-            signature,
-            parameters=tuple(map(_any_if_open, signature.parameters)),
-            result=_any_if_open(signature.result),
-        )
         overrides = Overrides(description, args_schema, return_schema)
-        contract = build_contract(signature, overrides, name)
+        contract = build_contract(read_signature(func).with_any(), overrides, name)
         takes, gives = contract.input_schema, contract.output_schema
         return cls(contract.task_id, contract.description, takes, gives, func)
 
@@ -65,7 +59,3 @@ class Tool:
 
 
 ToolLike = Callable[..., Any] | Tool
-
-
-def _any_if_open(slot: Slot) -> Slot:
-    return replace(slot, type=Any) if slot.type is MISSING else slot

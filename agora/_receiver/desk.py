@@ -108,6 +108,7 @@ class Desk:
         """Take up the runs that an earlier process left. With none, this starts nothing."""
         if self._resumed_in != shared.pid:
             self._resumed_in = shared.pid
+            self.post.check_subscribers()
             if is_postgres(self._learner.place) or os.path.exists(self._learner.place):
                 threading.Thread(target=self._resume, name="agora-resume", daemon=True).start()
 

@@ -8,6 +8,7 @@ from typing import Any
 from agora import _json
 from agora._errors import ErrorCode, Refusal, TaskError
 from agora._receiver.directory import Directory
+from agora._receiver.handler import log
 from agora._runs.admission import Order, key_clash
 from agora._runs.local import LocalSource
 from agora._runs.record import Run, View
@@ -20,6 +21,8 @@ class PostOffice:
     def __init__(self, directory: Directory, runtime: Callable[[], Runtime]) -> None:
         self.directory, self.runtime = directory, runtime
         self._subscriptions: list[tuple[str, str, bool]] = []
+        #: Agent types that have subscribed, and may yet be registered before they are needed.
+        self._unchecked: set[str] = set()
 
     def subscribe(self, topic_type: str, agent_type: str, prefix: bool) -> None:
         steps = check_name("A topic's type", topic_type).replace("/", ".").split(".")
@@ -30,6 +33,19 @@ class PostOffice:
                 code=ErrorCode.INVALID_INPUT,
             )
         self._subscriptions.append((topic_type, check_name("An agent's type", agent_type), prefix))
+        self._unchecked.add(agent_type)
+
+    def check_subscribers(self) -> None:
+        if not self._unchecked:
+            return
+        subscribers, self._unchecked, known = self._unchecked, set(), self.directory.types()
+        for agent_type in sorted(subscribers - known):
+            log.warning(
+                "%r is subscribed to a topic, but no addressed task is registered or bound under "
+                "that name (there are: %s). Its messages will fail with unknown_recipient.",
+                agent_type,
+                ", ".join(sorted(known)) or "none",
+            )
 
     def on_behalf_of(self, caller: str | None) -> "_LocalPost":
         return _LocalPost(self, caller)
@@ -55,6 +71,7 @@ class PostOffice:
     def publish(
         self, topic: TopicId, kind: str, message: Any, caller: str | None, terms: Terms
     ) -> list[dict[str, Any]]:
+        self.check_subscribers()
         if terms.key is not None:
             self._claim_key(Order(topic.type, [topic.key, kind, message], caller, terms))
         subscribers = dict.fromkeys(

@@ -20,7 +20,6 @@ from agora._models.usage import TaskUsage
 from agora._receiver.auth import Auth, Authenticator
 from agora._receiver.desk import Desk
 from agora._receiver.dispatch import Dispatcher
-from agora._receiver.handler import log
 from agora._receiver.prose import ProtocolHandler
 from agora._receiver.registry import Registry
 from agora._receiver.task import Task
@@ -98,8 +97,6 @@ class Receiver:
         self._dispatcher = Dispatcher(
             name, instructions, self._registry, self._auth, self._learner, self._limits, self._desk
         )
-        #: Agent types that have subscribed, and may yet be registered before the next request.
-        self._unchecked_subscribers: set[str] = set()
         for tool in tools:
             serve_tool(self.task, tool)
 
@@ -202,7 +199,6 @@ class Receiver:
         The topic's key picks the instance. With `prefix`, any type that starts so matches.
         """
         self._desk.post.subscribe(topic_type, agent_type, prefix)
-        self._unchecked_subscribers.add(agent_type)
 
     def wait_for_idle(self, timeout: float | None = None) -> bool:
         """Wait until every run has ended or waits for an answer. False if `timeout` came first."""
@@ -223,17 +219,4 @@ class Receiver:
         return self._learner.meter.rows()
 
     def _respond(self, request: HttpRequest) -> HttpReply:
-        if self._unchecked_subscribers:
-            self._check_subscribers()
         return self._dispatcher.respond(request)
-
-    def _check_subscribers(self) -> None:
-        subscribers, self._unchecked_subscribers = self._unchecked_subscribers, set()
-        known = self._desk.post.directory.types()
-        for agent_type in sorted(subscribers - known):
-            log.warning(
-                "%r is subscribed to a topic, but no addressed task is registered or bound under "
-                "that name (there are: %s). Its messages will fail with unknown_recipient.",
-                agent_type,
-                ", ".join(sorted(known)) or "none",
-            )

@@ -18,7 +18,7 @@ def test_a_wildcard_is_refused(receiver, pattern, prefix):
         receiver.subscribe(pattern, "gauge", prefix=prefix)
 
 
-def test_a_subscriber_that_is_missing_at_the_first_request_is_reported_once(
+def test_a_subscriber_that_is_missing_at_the_first_publication_is_reported_once(
     receiver, sender, caplog
 ):
     for agent_type in ("gauge", "bound", "guage"):
@@ -35,3 +35,9 @@ def test_a_subscriber_that_is_missing_at_the_first_request_is_reported_once(
     assert "'guage' is subscribed" in warning
     assert "bound, gauge" in warning
     assert receiver.wait_for_idle()
+
+
+def test_a_missing_subscriber_is_reported_when_the_server_starts(receiver, serve, caplog):
+    receiver.subscribe("wind", "guage")
+    serve(receiver)
+    assert "'guage' is subscribed" in caplog.text
