@@ -16,7 +16,7 @@ class Limits:
         max_reply_bytes: The largest reply that is sent or accepted, discovery included.
         max_concurrent_calls: Requests that a receiver works on at once; more get `overloaded`.
         drain_seconds: How long a stopping server waits for the calls in progress.
-        caller_tokens_per_hour: What one caller can make a receiver's model spend.
+        max_caller_tokens_per_hour: What one caller can make a receiver's model spend.
         max_message_chars: The longest message, or caller's protocol, that a model is shown.
         max_conversations: Open conversations for each caller.
         max_conversation_turns: Messages from the caller in one conversation.
@@ -37,7 +37,7 @@ class Limits:
     max_reply_bytes: int = 32 * MIB
     max_concurrent_calls: int = 256
     drain_seconds: float = 120
-    caller_tokens_per_hour: int = 2_000_000
+    max_caller_tokens_per_hour: int = 2_000_000
     max_message_chars: int = 64_000
     max_conversations: int = 1000
     max_conversation_turns: int = 50

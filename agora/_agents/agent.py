@@ -85,8 +85,8 @@ class Agent:
     def run(
         self,
         prompt: str,
-        session_id: str | None = None,
         *,
+        session_id: str | None = None,
         timeout: float | None = None,
         idempotency_key: str | None = None,
     ) -> RunHandle[Any]:
@@ -128,7 +128,7 @@ class Agent:
                 raise SchemaError(f"The skill {name} is broken: {catalog.broken[name]}.")
             if name not in catalog.skills:
                 raise SchemaError(
-                    f"There is no skill {name!r} in {' or '.join(map(str, catalog.folders))}. "
+                    f"There is no skill {name!r} in {' or '.join(map(str, catalog._folders))}. "
                     f"Found: {', '.join(catalog.skills) or 'none'}."
                 )
         return {name: catalog.skills[name] for name in self.skills}

@@ -10,7 +10,7 @@ from agora._receiver.context import Context
 from agora._receiver.task import Task, on_message
 
 if TYPE_CHECKING:
-    from claude_agent_sdk import ClaudeAgentOptions, Transport
+    from claude_agent_sdk import Transport
 
 _CONTINUING = {
     *("continue_conversation", "resume", "fork_session", "resume_session_at", "resume_drops_turn"),
@@ -24,30 +24,22 @@ class ClaudeAgent(Task):
     By default it has no tools, skills, setting sources or MCP servers, and one turn.
 
     Args:
-        options: The fields that differ from the SDK's defaults are used.
         transport: Makes the SDK transport for each query, in place of its command line.
-        **named: Fields of `ClaudeAgentOptions`, each of which replaces only itself.
+        **options: Fields of `ClaudeAgentOptions`, each of which replaces only itself.
     """
 
     def __init__(
-        self,
-        options: "ClaudeAgentOptions | None" = None,
-        *,
-        transport: "Callable[[], Transport] | None" = None,
-        **named: Any,
+        self, *, transport: "Callable[[], Transport] | None" = None, **options: Any
     ) -> None:
         try:
             from claude_agent_sdk import ClaudeAgentOptions
         except ImportError:
             raise setting_error('ClaudeAgent needs an extra: pip install ".[claude]"') from None
-        usual = vars(ClaudeAgentOptions())
-        given = {k: v for k, v in vars(options).items() if v != usual[k]} if options else {}
-        given.update(named)
-        flags = [flag.strip("- ").partition("=")[0] for flag in given.get("extra_args", ())]
-        for name in [*(name for name, value in given.items() if value), *flags]:
+        flags = [flag.strip("- ").partition("=")[0] for flag in options.get("extra_args", ())]
+        for name in [*(name for name, value in options.items() if value), *flags]:
             if name.replace("-", "_") in _CONTINUING:
                 raise setting_error(f"Each message is a fresh query, so {name!r} is not allowed.")
-        if unknown := given.keys() - usual.keys():
+        if unknown := options.keys() - vars(ClaudeAgentOptions()).keys():
             raise setting_error(f"ClaudeAgentOptions has no field {min(unknown)!r}.")
         closed = ClaudeAgentOptions(
             tools=[],
@@ -57,15 +49,15 @@ class ClaudeAgent(Task):
             max_turns=1,
             verbatim_prompts=True,  # a caller's @path or /command stays text
         )
-        self.options = dataclasses.replace(closed, **given)
+        self._options = dataclasses.replace(closed, **options)
         self._transport = transport
 
     @on_message
-    async def answer(self, text: str, ctx: Context) -> str:
+    async def _answer(self, text: str, ctx: Context) -> str:
         import claude_agent_sdk as sdk
 
         transport, last = self._transport() if self._transport else None, None
-        query: Any = sdk.query(prompt=text, options=self.options, transport=transport)
+        query: Any = sdk.query(prompt=text, options=self._options, transport=transport)
         async with contextlib.aclosing(query) as messages:
             async for message in messages:
                 if isinstance(message, sdk.ResultMessage):

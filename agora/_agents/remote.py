@@ -50,8 +50,8 @@ class RemoteAgent:
     def run(
         self,
         prompt: str,
-        session_id: str | None = None,
         *,
+        session_id: str | None = None,
         timeout: float | None = None,
         idempotency_key: str | None = None,
     ) -> RunHandle[Any]:

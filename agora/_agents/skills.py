@@ -39,12 +39,12 @@ class SkillCatalog:
 
     def __init__(self, *folders: str | os.PathLike[str]) -> None:
         named = [part for part in os.environ.get("AGORA_SKILLS", "").split(os.pathsep) if part]
-        self.folders = tuple(
+        self._folders = tuple(
             Path(f).expanduser().absolute() for f in folders or named or DEFAULT_FOLDERS
         )
         self.skills: dict[str, Skill] = {}
         self.broken: dict[str, str] = {}
-        for folder in (path for each in self.folders for path in sorted(each.glob("[!._]*/"))):
+        for folder in (path for each in self._folders for path in sorted(each.glob("[!._]*/"))):
             if folder.name in self.skills or folder.name in self.broken:
                 continue
             try:

@@ -7,7 +7,7 @@ import click
 from agora import _json
 from agora._cli.connecting import connects, discover, runs_at
 from agora._cli.following import follow_to_end
-from agora._cli.output import print_result
+from agora._cli.output import json_option, print_result
 from agora._errors import AgoraError, ErrorCode, printable
 from agora._json import BadValue
 from agora._runs.handle import RunHandle
@@ -24,6 +24,7 @@ from agora._sender.stub import Options
 
 @click.command()
 @connects
+@json_option
 @click.argument("task")
 @click.argument("pairs", nargs=-1, metavar="[NAME=VALUE]...")
 @click.option(

@@ -7,7 +7,7 @@ import click
 from agora import _json
 from agora._cli.connecting import connects, discover, runs_at
 from agora._cli.following import Display
-from agora._cli.output import print_error, print_result
+from agora._cli.output import json_option, print_error, print_result
 from agora._errors import AgoraError, ErrorCode, printable
 from agora._runs.handle import RunHandle
 from agora._runs.record import new_id
@@ -19,6 +19,7 @@ from agora._wire.runs import Terms
 
 @click.command()
 @connects
+@json_option
 @click.argument("agent", required=False)
 @click.option("--session", help="Go on with an earlier session.")
 def chat(link: Link, agent: str | None, session: str | None, as_json: bool) -> None:

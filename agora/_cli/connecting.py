@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from agora._cli.output import json_option, reporting_errors
+from agora._cli.output import reporting_errors
 from agora._errors import AgoraError, ErrorCode
 from agora._sender.catalog import Catalog
 from agora._sender.peer import Link
@@ -26,13 +26,12 @@ def connects(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("--token", envvar="AGORA_TOKEN", show_envvar=True, help="A bearer token.")
     @click.option("--timeout", type=float, default=300, show_default=True, help="In seconds.")
     @ca_file_option
-    @json_option
     @functools.wraps(command)
     def connected(
         url: str, token: str | None, timeout: float, ca_file: str | None, **rest: Any
     ) -> None:
         with (
-            reporting_errors(rest["as_json"]),
+            reporting_errors(rest.get("as_json", False)),
             Sender(token=token, timeout=timeout, ca_file=ca_file) as sender,
         ):
             link: Link = sender._link(Options(url))

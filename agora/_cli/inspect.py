@@ -3,13 +3,14 @@
 import click
 
 from agora._cli.connecting import connects, discover
-from agora._cli.output import print_json
+from agora._cli.output import json_option, print_json
 from agora._errors import printable
 from agora._sender.peer import Link
 
 
 @click.command()
 @connects
+@json_option
 def inspect(link: Link, as_json: bool) -> None:
     """List what the receiver at URL offers."""
     catalog = discover(link)

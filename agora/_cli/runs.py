@@ -7,7 +7,7 @@ import click
 
 from agora._cli.connecting import connects, runs_at
 from agora._cli.following import follow_to_end
-from agora._cli.output import print_json
+from agora._cli.output import json_option, print_json
 from agora._errors import AgoraError, ErrorCode, printable
 from agora._runs.handle import RunHandle
 from agora._runs.states import Status
@@ -33,6 +33,7 @@ def runs() -> None:
 
 @runs.command("list")
 @connects
+@json_option
 @click.option("--status", type=click.Choice(get_args(Status)))
 @click.option("--limit", type=click.IntRange(1, 1000), default=20, show_default=True)
 def list_runs(link: Link, status: str | None, limit: int, as_json: bool) -> None:
@@ -53,6 +54,7 @@ def list_runs(link: Link, status: str | None, limit: int, as_json: bool) -> None
 
 @runs.command()
 @connects
+@json_option
 @run_argument
 @click.option("--after", type=click.IntRange(0), default=0, help="Skip events up to this number.")
 def follow(link: Link, run_id: str, after: int, as_json: bool) -> None:
@@ -62,6 +64,7 @@ def follow(link: Link, run_id: str, after: int, as_json: bool) -> None:
 
 @runs.command()
 @connects
+@json_option
 @run_argument
 def cancel(link: Link, run_id: str, as_json: bool) -> None:
     """Ask RUN, and its children, to end."""
@@ -71,6 +74,7 @@ def cancel(link: Link, run_id: str, as_json: bool) -> None:
 
 @runs.command()
 @connects
+@json_option
 @run_argument
 @click.argument("text")
 def steer(link: Link, run_id: str, text: str, as_json: bool) -> None:
@@ -81,6 +85,7 @@ def steer(link: Link, run_id: str, text: str, as_json: bool) -> None:
 
 @runs.command()
 @connects
+@json_option
 @run_argument
 @click.argument("option")
 @click.option("--request", "request_id", help="Which question, if more than one is open.")

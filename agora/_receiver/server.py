@@ -40,7 +40,7 @@ class ReceiverServer:
     def __init__(
         self, receiver: Receiver, *, allowed_hosts: Iterable[str] = (), console: bool = True
     ) -> None:
-        self.receiver = receiver
+        self._receiver = receiver
         self._listener: Listener | None = None
         limits = receiver._limits
         self._own_streams = LentThreads(limits.max_streams, self._is_draining)
@@ -69,9 +69,9 @@ class ReceiverServer:
         """
         if self._listener is not None:
             raise setting_error(f"The server is already running at {self.url}.")
-        self._listener = Listener(self.app, host, port, self.receiver._limits)
-        self.receiver._desk.resume()
-        if not is_loopback(self._listener.host) and self.receiver._auth is None:
+        self._listener = Listener(self.app, host, port, self._receiver._limits)
+        self._receiver._desk.resume()
+        if not is_loopback(self._listener.host) and self._receiver._auth is None:
             log.warning(
                 "Listening on %s with no auth: anyone who can reach this machine can call "
                 "these tasks. Pass auth= to the Receiver.",
@@ -84,7 +84,7 @@ class ReceiverServer:
         if (listener := self._listener) is None:
             return
         if listener.deadline is None:
-            listener.stop_within(self.receiver._limits.drain_seconds)
+            listener.stop_within(self._receiver._limits.drain_seconds)
         listener.thread.join()
         self._listener = None
         if listener.abandoned:
@@ -103,7 +103,7 @@ class ReceiverServer:
                 print(self._banner(), flush=True)
                 while listener.thread.is_alive():  # short waits let Windows deliver Ctrl-C
                     listener.thread.join(0.5)
-                self.receiver._desk.shutdown(lambda: listener.deadline or 0)
+                self._receiver._desk.shutdown(lambda: listener.deadline or 0)
 
     def __enter__(self) -> Self:
         return self
@@ -112,16 +112,16 @@ class ReceiverServer:
         self.stop()
 
     def _banner(self) -> str:
-        ids = self.receiver._registry.ids
+        ids = self._receiver._registry.ids
         more = f" and {len(ids) - _TASKS_SHOWN} more" if len(ids) > _TASKS_SHOWN else ""
         tasks = ", ".join(ids[:_TASKS_SHOWN]) or "none"
-        return f"Serving {printable(self.receiver.name)} at {self.url}\nTasks: {tasks}{more}"
+        return f"Serving {printable(self._receiver.name)} at {self.url}\nTasks: {tasks}{more}"
 
     @contextlib.contextmanager
     def _draining_on_signals(self, listener: Listener) -> Iterator[None]:
         def drain(*_: object) -> None:
             first = listener.deadline is None
-            listener.stop_within(self.receiver._limits.drain_seconds if first else 0)
+            listener.stop_within(self._receiver._limits.drain_seconds if first else 0)
             if first:
                 with contextlib.suppress(OSError, RuntimeError):  # closed, or mid-write
                     print("Finishing the calls in progress. Ctrl-C stops at once.", flush=True)

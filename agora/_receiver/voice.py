@@ -130,9 +130,9 @@ class Voice:
         session = self._learner.session(topic, caller, time.monotonic() + SECONDS)
 
         def allow() -> None:
-            if (store.get("spend", key) or 0) >= self._limits.caller_tokens_per_hour:
+            if (store.get("spend", key) or 0) >= self._limits.max_caller_tokens_per_hour:
                 raise Refusal(
-                    "You have used this hour's share of the model (Limits.caller_tokens_per_hour).",
+                    "This hour's share of the model is used (Limits.max_caller_tokens_per_hour).",
                     code=ErrorCode.BUDGET_EXCEEDED,
                     status=429,
                 )

@@ -18,6 +18,6 @@ if __name__ == "__main__":
     logging.disable()  # one task crashes on purpose
     # Every run ends soon, so a wait or a stream that outlasts the fuzzer's patience is a hang.
     limits = agora.Limits(
-        max_conversations=100_000, caller_tokens_per_hour=10**12, max_run_seconds=1
+        max_conversations=100_000, max_caller_tokens_per_hour=10**12, max_run_seconds=1
     )
     agora.ReceiverServer(make_receiver(model=Agreeable(), limits=limits)).run(port=int(sys.argv[1]))

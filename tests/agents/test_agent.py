@@ -81,19 +81,20 @@ def test_output_is_typed_and_a_bad_one_is_corrected(kind, replies, expected):
 def test_a_session_shares_a_transcript_in_order_and_outlives_its_receiver(host):
     first, second = Agent("a", model=echoing()), Agent("a", model=echoing())
     old = host(first, name="same")
-    runs = [first.run(prompt, "s") for prompt in "xy"]
+    runs = [first.run(prompt, session_id="s") for prompt in "xy"]
     alone = first.run("z").result()
     assert [run.result().output for run in runs] + [alone.output] == ["x", "x|y", "z"]
     old.shutdown()
     host(second, name="same")
-    assert second.run("w", alone.session_id).result().output == "z|w"
+    assert second.run("w", session_id=alone.session_id).result().output == "z|w"
 
 
 def test_sessions_belong_to_their_caller(host, serve):
     url = serve(host(Agent("a", model=echoing()), auth={"1": "ann", "2": "bob"}))
     ask = [agora.RemoteAgent(url, "a", token=token) for token in "121"]
     outputs = [
-        each.run(prompt, "s").result().output for each, prompt in zip(ask, "xyz", strict=True)
+        each.run(prompt, session_id="s").result().output
+        for each, prompt in zip(ask, "xyz", strict=True)
     ]
     assert outputs == ["x", "y", "x|z"]
 

@@ -70,12 +70,23 @@ def test_each_message_is_one_fresh_query_whose_last_result_counts(
     assert sender.send_message(5, ADDRESS, target=receiver).error.code == "unhandled_message"
 
 
-def test_explicit_options_override_only_what_they_name():
-    options = agora.ClaudeAgent(sdk.ClaudeAgentOptions(model="m", max_turns=3), cwd="/").options
+def test_explicit_options_override_only_what_they_name(receiver, sender, monkeypatch):
+    used = []
+
+    async def query(*, prompt, options, transport):
+        used.append(options)
+        yield sdk.SystemMessage("init", {})
+
+    monkeypatch.setattr(sdk, "query", query)
+    for key, named in {"own": {"model": "m", "max_turns": 3, "cwd": "/"}, "usual": {}}.items():
+        address = agora.AgentId("claude", key)
+        agora.ClaudeAgent.bind(receiver, address, transport=lambda: Peer([], []), **named)
+        sender.send_message("Go", address, target=receiver)
+    options, usual = used
     assert (options.model, options.max_turns, options.cwd) == ("m", 3, "/")
     assert (options.tools, options.skills, options.setting_sources) == ([], [], [])
     assert (options.mcp_servers, options.strict_mcp_config) == ({}, True)
-    assert agora.ClaudeAgent().options.max_turns == 1
+    assert usual.max_turns == 1
 
 
 @pytest.mark.parametrize(
@@ -89,9 +100,5 @@ def test_explicit_options_override_only_what_they_name():
     ],
 )
 def test_options_that_carry_a_conversation_over_are_refused(options):
-    for make in (
-        lambda: agora.ClaudeAgent(**options),
-        lambda: agora.ClaudeAgent(sdk.ClaudeAgentOptions(**options)),
-    ):
-        with fails("invalid_setting", "fresh query"):
-            make()
+    with fails("invalid_setting", "fresh query"):
+        agora.ClaudeAgent(**options)

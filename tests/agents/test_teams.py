@@ -135,10 +135,10 @@ def test_an_agent_that_a_tool_runs_spends_the_same_budget_and_ends_with_it(teamm
 
 def test_a_run_that_joins_its_own_session_fails_at_once():
     def again() -> str:
-        return agent.run("Go", "s").result().error.code
+        return agent.run("Go", session_id="s").result().error.code
 
     agent = Agent("a", model=reporting([ToolCall("again")]), tools=[again])
-    assert agent.run("Go", "s").result(timeout=30).output == '["deadlock"]'
+    assert agent.run("Go", session_id="s").result(timeout=30).output == '["deadlock"]'
 
 
 def restarted(host, make, questions=1):

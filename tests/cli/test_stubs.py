@@ -3,7 +3,6 @@ import datetime
 import enum
 import functools
 import importlib.util
-import json
 import sys
 import uuid
 from decimal import Decimal
@@ -272,6 +271,5 @@ def test_a_peer_whose_fields_lie_outside_properties_can_still_be_called(fake_pee
     assert load(peer.url).warmth(city="Oslo", target=peer.url) == 4
 
 
-def test_an_empty_receiver_and_json_output(url, load):
+def test_an_empty_receiver_gives_a_module_that_loads(url, load):
     assert isinstance(load().sender, agora.Sender)
-    assert json.loads(cli("stubs", url, "--json").stdout) == {"result": cli("stubs", url).stdout}

@@ -128,7 +128,7 @@ def test_an_embedded_store_is_copied_whole_and_its_work_goes_on(postgres, sender
         return sender.publish_message(name, topic, target=target, idempotency_key=name[0])[0].run_id
 
     old, agent = app("old.db")
-    agent.run("one", "session").result()
+    agent.run("one", session_id="session").result()
     ids = [publish(name, old) for name in ("a\x00é", "b\\", "c")]
     request = until(sender.attach(old, ids[1]), "approval_requested")
     assert "Stop it first" in cli("store", "copy", "old.db", postgres).stderr
@@ -143,4 +143,4 @@ def test_an_embedded_store_is_copied_whole_and_its_work_goes_on(postgres, sender
     last = publish("d", new)
     sender.attach(new, ids[1]).controller().answer(request["id"], "b\\")
     assert sender.attach(new, last).result().output == ["a\x00é", "b\\", "c", "d"]
-    assert agent.run("two", "session").result().output == "one|two"
+    assert agent.run("two", session_id="session").result().output == "one|two"

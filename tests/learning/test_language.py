@@ -96,7 +96,7 @@ def test_a_model_that_repeats_its_last_call_does_not_run_the_task_again():
 
 
 def test_what_one_caller_can_spend_and_send_is_bounded_and_others_go_on(serve):
-    limits = agora.Limits(caller_tokens_per_hour=150, max_message_chars=50)
+    limits = agora.Limits(max_caller_tokens_per_hour=150, max_message_chars=50)
     model = ScriptedModel(answer=agora.ModelReply("Hi", input_tokens=90, output_tokens=10))
     url = serve(service(model=model, limits=limits, auth={"a": "ann", "b": "bo"}))
     ann, bo = (agora.Sender(token=token).conversation(url) for token in "ab")

@@ -236,7 +236,7 @@ def test_usage_is_reported_or_else_estimated_and_a_budget_binds_either_way(serve
     ask(counted)
     assert counted.usage()[0].by_purpose == {"answer": agora.Usage(1, 11, 3)}
 
-    limits = agora.Limits(caller_tokens_per_hour=20)
+    limits = agora.Limits(max_caller_tokens_per_hour=20)
     model, _ = server(completion([{"type": "text", "text": "Hi"}], usage=None))
     uncounted = agora.Receiver(model=model, store=":memory:", limits=limits)
     assert ask(uncounted) == "Hi"

@@ -81,7 +81,7 @@ if __name__ == "__main__":
     shop.twice(1, target=shop.receiver)
     shop.sender.send_message("tea", BASKET, target=shop.receiver, idempotency_key="tea")
     shop.sender.conversation(shop.receiver, protocol=COUNTER)("x")
-    shop.echo.run("one", "session").result()
+    shop.echo.run("one", session_id="session").result()
     for run in (shop.lead.run("Go", idempotency_key="lead"), shop.order.start()):
         until(run, "approval_requested")
     run.controller().steer("quickly")

@@ -1,8 +1,9 @@
 """All that a program may rely on, a line for each. As a program, it rewrites `surface.txt`."""
 
-import dataclasses
+import ast
 import importlib
 import inspect
+import textwrap
 from pathlib import Path
 
 import click
@@ -32,14 +33,22 @@ def parameters(name, function):
             yield f"{name}({stars}{p.name}{where}{default})"
 
 
+def attributes(kind):
+    """What the class defines or declares, and what its methods set on an instance."""
+    yield from (*vars(kind), *inspect.get_annotations(kind))
+    for node in ast.walk(ast.parse(textwrap.dedent(inspect.getsource(kind)))):
+        match node:
+            case ast.Attribute(value=ast.Name(id="self"), ctx=ast.Store()):
+                yield node.attr
+
+
 def members(name, value):
     if not inspect.isclass(value):
         yield from parameters(name, value)
         return
     yield name
     ours = [base for base in value.__mro__ if base.__module__.startswith("agora")]
-    fields = [f.name for f in dataclasses.fields(value)] if dataclasses.is_dataclass(value) else []
-    for member in {*fields, *(key for base in ours for key in vars(base))}:
+    for member in {key for base in ours for key in attributes(base)}:
         is_made_by_users = member == "__init__" and value not in (*RETURNED, agora.RunHandle)
         if not member.startswith("_") or is_made_by_users or member == "__call__":
             found = getattr(value, member, None)

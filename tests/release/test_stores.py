@@ -28,7 +28,7 @@ def test_a_store_of_each_released_format_opens_whole(version, store, serve, clea
         "tea"
     ]
     assert sender.send_message("pen", BASKET, target=receiver).output == ["tea", "pen"]
-    assert shop.echo.run("two", "session").result().output == "one|two"
+    assert shop.echo.run("two", session_id="session").result().output == "one|two"
     reply = requests.post(f"{serve(receiver)}/conversations/{conversation}", json={"body": "x"})
     assert reply.json()["body"] == "2"
     order, lead = shop.order.start(), shop.lead.run("Go", idempotency_key="lead")

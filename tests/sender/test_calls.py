@@ -15,8 +15,8 @@ def add(a: int, b: int) -> int:
 
 
 def test_one_discovery_then_one_request_a_call_on_one_connection(sender, cleanup):
-    server = agora.ReceiverServer(agora.Receiver(tools=[add]))
-    server.receiver(task_id="plus")(add)
+    server = agora.ReceiverServer(receiver := agora.Receiver(tools=[add]))
+    receiver(task_id="plus")(add)
     seen = []
     server.app.before_request(
         lambda: seen.append((flask.request.method, flask.request.environ["REMOTE_PORT"]))
