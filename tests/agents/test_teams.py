@@ -253,7 +253,8 @@ def test_a_script_directs_a_teammate_with_no_model_choosing(teammate):
     def reply(request):
         if request.messages[-1]["content"] == "slow":
             gate.wait()
-            request.on_text("…")
+            while True:  # a reader may see the cancel a moment before the handler does
+                request.on_text("…")
         return echo.complete(request)
 
     silent = ScriptedModel()
