@@ -66,14 +66,25 @@ class Threads:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._idle: list[queue.SimpleQueue[Any]] = []
+        self._late: list[Any] = []
 
     def run(self, work: Callable[..., object], *arguments: Any) -> None:
         with self._lock:
             inbox = self._idle.pop() if self._idle else None
         if inbox is None:
             inbox = queue.SimpleQueue()
-            threading.Thread(target=self._serve, args=(inbox,), name="agora", daemon=True).start()
-        inbox.put((work, arguments))
+            thread = threading.Thread(target=self._serve, args=(inbox,), name="agora", daemon=True)
+            try:
+                thread.start()
+            except RuntimeError as error:
+                if "shutdown" not in str(error):
+                    raise
+                # Python 3.12.0 to 3.12.2 start no thread during exit, when runs are drained.
+                with self._lock:
+                    if not self._idle:
+                        return self._late.append((work, arguments))
+                    inbox = self._idle.pop()
+        return inbox.put((work, arguments))
 
     def submit(self, work: Callable[[], T]) -> "Future[T]":
         """Run it with this thread's context variables."""
@@ -104,7 +115,10 @@ class Threads:
             work(*arguments)
             del work, arguments
             with self._lock:
-                self._idle.append(inbox)
+                if self._late:
+                    inbox.put(self._late.pop(0))
+                else:
+                    self._idle.append(inbox)
 
 
 def threads() -> Threads:

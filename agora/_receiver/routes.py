@@ -26,6 +26,7 @@ def make_blueprint(
     receiver: Receiver,
     guard: BrowserGuard,
     is_draining: Callable[[], bool],
+    take_up_runs: Callable[[], None],
     streams: Callable[[Any], Streams],
     console: bool,
 ) -> Blueprint:
@@ -41,7 +42,7 @@ def make_blueprint(
         except Refusal as refusal:
             return _response(envelope.failure(refusal))
         headers: Any = current.headers
-        receiver._desk.resume()
+        take_up_runs()
         lent = None
         if may_wait:
             lent = streams(current.environ)
@@ -68,7 +69,7 @@ def make_blueprint(
         lambda key: serve(f"/conversations/{key}"),
         methods=["POST", "DELETE"],
     )
-    _add_health(blueprint, receiver, is_draining)
+    _add_health(blueprint, receiver, is_draining, take_up_runs)
     for route, methods in ROUTES.items():
         blueprint.add_url_rule(route, route, functools.partial(serve_run, route), methods=methods)
     if console:
@@ -120,12 +121,15 @@ def _console_file(guard: BrowserGuard, name: str) -> Response:
 
 
 def _add_health(
-    app: Flask | Blueprint, receiver: Receiver, is_draining: Callable[[], bool]
+    app: Flask | Blueprint,
+    receiver: Receiver,
+    is_draining: Callable[[], bool],
+    take_up_runs: Callable[[], None],
 ) -> None:
     """With no auth, since a load balancer has no token, and so with nothing but one word."""
 
     def ready() -> Response:
-        receiver._desk.resume()
+        take_up_runs()
         state = "draining" if is_draining() else receiver._desk.state()
         status = 200 if state in ("ready", "busy") else 503
         return _response(HttpReply(status, _json.dumps({"status": state})))
@@ -136,7 +140,7 @@ def _add_health(
 
 def make_health_app(receiver: Receiver) -> Flask:
     app = Flask("agora.worker", static_folder=None)
-    _add_health(app, receiver, lambda: False)
+    _add_health(app, receiver, lambda: False, receiver._desk.resume)
     return app
 
 

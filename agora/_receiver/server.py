@@ -13,6 +13,7 @@ from flask import Blueprint, Flask
 from agora._compat.debug import logging_requests
 from agora._errors import printable, setting_error
 from agora._receiver.browser_guard import BrowserGuard, is_loopback
+from agora._receiver.exiting import drain_at_exit
 from agora._receiver.listener import Listener
 from agora._receiver.ports import http_url
 from agora._receiver.receiver import Receiver
@@ -46,7 +47,12 @@ class ReceiverServer:
         self._own_streams = LentThreads(limits.max_streams, self._is_draining)
         self._other_streams = LentThreads(limits.max_wsgi_streams, self._is_draining)
         self.blueprint: Blueprint = make_blueprint(
-            receiver, BrowserGuard(allowed_hosts), self._is_draining, self._streams, console
+            receiver,
+            BrowserGuard(allowed_hosts),
+            self._is_draining,
+            self._take_up_runs,
+            self._streams,
+            console,
         )
 
     @cached_property
@@ -134,6 +140,12 @@ class ReceiverServer:
         finally:
             for number, handler in before.items():
                 signal.signal(number, handler)
+
+    def _take_up_runs(self) -> None:
+        """At each request, since another server may fork, and does not say when it starts."""
+        if self._listener is None:
+            drain_at_exit(self._receiver)
+        self._receiver._desk.resume()
 
     def _streams(self, environ: Mapping[str, Any]) -> Streams:
         if self._listener is not None and environ.get("SERVER_SOFTWARE") == "agora":

@@ -1,0 +1,45 @@
+"""Draining at the process's exit, for a receiver whose server is not ours and keeps the signals."""
+
+import atexit
+import contextlib
+import logging
+import threading
+import time
+import weakref
+
+from agora._receiver.receiver import Receiver
+from agora._threads import shared
+
+log = logging.getLogger("agora.server")
+
+
+def drain_at_exit(receiver: Receiver) -> None:
+    shared.once(_Exit).receivers.add(receiver)
+
+
+class _Exit:
+    def __init__(self) -> None:
+        self.receivers: weakref.WeakSet[Receiver] = weakref.WeakSet()
+        self._pid = shared.pid
+        atexit.register(self._drain)
+        # `atexit` comes after executors have closed, which asyncio needs even to look up a host,
+        # and never comes in a worker that multiprocessing forked. These hooks run latest first.
+        with contextlib.suppress(RuntimeError):  # the main thread has already ended
+            from concurrent.futures import thread as executors
+
+            self._pooled = executors._threads_queues
+            threading._register_atexit(self._drain_if_alone)  # type: ignore[attr-defined]
+
+    def _drain_if_alone(self) -> None:
+        """A program may serve on another thread, long after its main one has ended."""
+        others = set(threading.enumerate()) - {threading.main_thread()}
+        if all(thread.daemon or thread in self._pooled for thread in others):
+            self._drain()
+
+    def _drain(self) -> None:
+        if self._pid != shared.pid:  # a forked child inherits the hooks, and none of the runs
+            return
+        began = time.monotonic()
+        for receiver in [each for each in self.receivers if not each._desk.closing]:
+            log.info("Finishing the runs of %s before the process exits.", receiver.name)
+            receiver.shutdown(began + receiver._limits.drain_seconds - time.monotonic())
