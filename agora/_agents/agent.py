@@ -118,9 +118,15 @@ class Agent:
         return AgentTask(self, receiver, above)
 
     def _chosen_skills(self) -> dict[str, Skill]:
+        catalog = self.skill_catalog
+        if not isinstance(catalog, SkillCatalog | str | os.PathLike | None):
+            raise SchemaError(
+                f"skill_catalog of {self.name} must be one folder, or SkillCatalog(*folders)."
+            )
+        if not all(isinstance(name, str) for name in self.skills):
+            raise SchemaError(f"skills of {self.name} must be a list of skills' names.")
         if not self.skills:
             return {}
-        catalog = self.skill_catalog
         if not isinstance(catalog, SkillCatalog):
             catalog = SkillCatalog() if catalog is None else SkillCatalog(catalog)
         for name in self.skills:

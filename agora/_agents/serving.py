@@ -8,6 +8,7 @@ from typing_extensions import TypedDict
 
 from agora import _json, _tracing
 from agora._agents.member import Member
+from agora._agents.policy import verdict
 from agora._agents.transcript import SESSION, Transcript
 from agora._agents.work import Work
 from agora._errors import AgoraError, ErrorCode, TaskError
@@ -108,7 +109,8 @@ class AgentTask(TaskHandler):
 
     def _opening(self) -> list[Message]:
         agent = self._agent
-        skills = [f"- {skill.name}: {skill.description}" for skill in agent._skills.values()]
+        readable = {} if verdict(agent.tool_policy, "load_skill") == "deny" else agent._skills
+        skills = [f"- {skill.name}: {skill.description}" for skill in readable.values()]
         parts = [agent.instructions, "\n".join([SKILLS, *skills]) if skills else ""]
         return [system(text)] if (text := "\n\n".join(filter(None, parts))) else []
 

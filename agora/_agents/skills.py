@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from agora import _json
-from agora._errors import ErrorCode, TaskError, printable
+from agora._errors import ErrorCode, SchemaError, TaskError, printable
 from agora._json import BadValue
 from agora._limits import MIB
 from agora._wire.metadata import read_yaml
@@ -38,6 +38,8 @@ class SkillCatalog:
     """
 
     def __init__(self, *folders: str | os.PathLike[str]) -> None:
+        if not all(isinstance(folder, str | os.PathLike) for folder in folders):
+            raise SchemaError('Give each folder as an argument: SkillCatalog("one", "another").')
         named = [part for part in os.environ.get("AGORA_SKILLS", "").split(os.pathsep) if part]
         self._folders = tuple(
             Path(f).expanduser().absolute() for f in folders or named or DEFAULT_FOLDERS

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 import agora
+from agora.testing import ScriptedModel
 from tests.support import fails
 from tests.support.agents import reporting
 
@@ -77,3 +78,25 @@ def test_a_broken_skill_is_listed_with_its_reason_and_spoils_no_other():
     )
     with fails("invalid_schema", "mute is broken: its front matter needs"):
         agora.Agent("a", model="m", skills=["mute"], skill_catalog=catalog)
+
+
+@pytest.mark.parametrize(
+    ("policy", "told"),
+    [({"allow": []}, False), ({"deny": ["load_skill"]}, False), ({"ask": ["load_skill"]}, True)],
+)
+def test_the_model_is_told_of_skills_only_if_it_may_load_them(policy, told):
+    write("citing", TEXT)
+    model, policy = ScriptedModel("Done."), agora.ToolPolicy(**policy)
+    agora.Agent("a", model=model, skills=["citing"], tool_policy=policy).run("Go").result()
+    prompt = str(model.requests[0].messages)
+    assert ("load_skill" in prompt, "citing" in prompt) == (told, told)
+
+
+def test_a_list_in_the_wrong_place_is_explained():
+    for skills in ([], ["citing"]):
+        with fails("invalid_schema", "one folder, or SkillCatalog"):
+            agora.Agent("a", model="m", skills=skills, skill_catalog=["skills"])
+    with fails("invalid_schema", "skills' names"):
+        agora.Agent("a", model="m", skills=[["citing"]])
+    with fails("invalid_schema", "each folder as an argument"):
+        agora.SkillCatalog(["skills"])
