@@ -97,6 +97,9 @@ class ClusterEngine(Engine):
                 if self._table.get(run_id) is not None:
                     ledger.end(run_id, Ending("failed", error=why))
 
+    def is_cut_off(self) -> bool:
+        return time.monotonic() - self._beaten > STALLED_SECONDS
+
     def halt(self) -> None:
         with self._fetching:
             self._halted = True

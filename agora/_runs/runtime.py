@@ -253,7 +253,9 @@ class Runtime:
         with contextlib.suppress(AgoraError):
             persistently(
                 lambda: self.wait_for_idle(until, here=True),
-                lambda: not self.executions or time.monotonic() >= until(),
+                lambda: (
+                    not self.executions or self.engine.is_cut_off() or time.monotonic() >= until()
+                ),
             )
         self.closed = True
         self.engine.halt()

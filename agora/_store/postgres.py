@@ -38,6 +38,23 @@ log = logging.getLogger("agora.store")
 
 Connection = psycopg.Connection[Any]
 
+_POOL_NAME = "agora"
+#: What our pools have logged since one last connected.
+_complaints: set[str] = set()
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """In an outage, a pool logs each of its attempts, several times a second."""
+    is_ours = isinstance(record.args, tuple) and record.args[:1] == (_POOL_NAME,)
+    if not is_ours or record.levelno < logging.WARNING:
+        return True
+    is_new = record.getMessage() not in _complaints
+    _complaints.add(record.getMessage())
+    return is_new
+
+
+logging.getLogger("psycopg.pool").addFilter(_is_news)
+
 
 class _Transaction(threading.local):
     connection: Connection | None = None
@@ -160,6 +177,7 @@ class PostgresStore(Store):
             if shared.pid not in self._pools:
                 pool = self._pools[shared.pid] = psycopg_pool.ConnectionPool(
                     kwargs={**self._settings, "autocommit": True},
+                    name=_POOL_NAME,
                     min_size=1,
                     max_size=MAX_CONNECTIONS,
                     configure=configure,
@@ -194,6 +212,7 @@ def _lock_key(schema: str, name: str) -> int:
 
 
 def _configure(schema: str, connection: Connection) -> None:
+    _complaints.clear()
     settings = composed.SQL(
         "SET search_path = {}; SET idle_in_transaction_session_timeout = {}; SET lock_timeout = {};"
         "SET default_transaction_isolation = 'read committed'"

@@ -6,6 +6,7 @@ import pytest
 import requests
 
 import agora
+from examples.cluster.postgres import Postgres
 from tests.support import ROOT
 from tests.support.processes import cli, run_python
 from tests.support.runs import kinds, until
@@ -52,6 +53,31 @@ def test_a_worker_reports_its_state_and_drains_on_sigterm(held, worker):
     Path("go").touch()
     assert (process.popen.wait(30), first.result().output) == (0, process.popen.pid)
     assert second.status == "queued"
+
+
+def test_a_worker_cut_off_from_the_database_says_so_once_and_does_not_sit_out_its_drain(
+    postgres_server, spawn, sender
+):
+    def held(path: str) -> int: ...
+
+    with Postgres() as database:
+        front = agora.Receiver(name="cluster", store=database.url, accept_only=True)
+        front(held, durable=True)
+        process = spawn("-m", "agora", "worker", APP, env={"AGORA_STORE": database.url})
+        run = sender.task(held).at(front).start("go")
+        until(run, "held")
+        front.shutdown()
+        database.stop()
+        process.expect("unavailable")
+        process.popen.terminate()
+        assert process.popen.wait(agora.Limits().drain_seconds / 2) == 0
+        lines = (process.output + process.popen.stdout.read()).splitlines()
+        assert sum("Connection refused" in line for line in lines) == 1
+
+        Path("go").touch()
+        database.start()
+        heir = spawn("-m", "agora", "worker", APP, env={"AGORA_STORE": database.url})
+        assert run.result(timeout=60).output == heir.popen.pid
 
 
 def test_a_frozen_worker_that_wakes_after_a_takeover_can_write_nothing(held, worker):
