@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 import click
 
 from agora._cli.connecting import ca_file_option
-from agora._cli.output import json_option, print_json
+from agora._cli.output import in_shell_terms, json_option, print_json
 from agora._errors import AgoraError
 
 NOT_CONFORMANT, COULD_NOT_RUN = 1, 2
@@ -68,7 +68,7 @@ def check(
         else:
             raise click.UsageError("Give a receiver's URL or --sender COMMAND, and not both.")
     except (CannotRun, AgoraError) as error:
-        _give_up(str(error), as_json)
+        _give_up(in_shell_terms(str(error)), as_json)
     if junit:
         try:
             junit.parent.mkdir(parents=True, exist_ok=True)

@@ -52,12 +52,19 @@ def print_result(result: Any, as_json: bool) -> None:
         print_json(result)
 
 
+def in_shell_terms(message: str) -> str:
+    return message.replace("pass ca_file=", "pass --ca-file").replace(
+        "pass token= or headers=", "pass --token"
+    )
+
+
 def print_error(error: AgoraError, as_json: bool) -> None:
+    message = in_shell_terms(error.message)
     if as_json:
-        fields = {"code": error.code, "message": error.message, "details": error.details}
+        fields = {"code": error.code, "message": message, "details": error.details}
         print_json({"error": fields})
     else:
-        click.echo(f"Error ({error.code}): {error.message}", err=True)
+        click.echo(f"Error ({error.code}): {message}", err=True)
 
 
 @contextlib.contextmanager

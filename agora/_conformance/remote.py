@@ -61,7 +61,9 @@ class Remote:
             reply = self.perform(Step(send=_KNOCK.model_copy(update={"token": token})), {}).subject
             option = "--token" if token == "own" else "--other-token"
             if reply["status"] is None:
-                raise CannotRun(f"{self.url} gives no answer ({reply['trouble']}).")
+                raise CannotRun(
+                    f"{self.url} gives no answer ({reply['trouble']}).{reply['advice']}"
+                )
             if reply["status"] in (401, 403):
                 raise CannotRun(
                     f"{self.url} answers HTTP {reply['status']}; check {option}. "
@@ -100,7 +102,7 @@ class Remote:
             status, fields, content = self._exchange(request, events)
         except _BROKEN as error:
             trouble = str(error) or type(error).__name__
-            subject.update(status=None, trouble=trouble)
+            subject.update(status=None, trouble=trouble, advice=self._pool.advice(error))
             return Seen(subject, [*transcript, f"< (no reply: {trouble})"])
         subject.update(message(fields, content), status=status)
         subject["elsewhere"] = [sent["route"] for sent in self._elsewhere.requests[fetched:]]

@@ -22,6 +22,7 @@ MAX_CONNECTIONS = 1000
 IDLE_SECONDS = 120
 MAX_HEADER_BYTES = 64 * 1024
 _SPARE_THREADS = 8  # to refuse requests promptly while all the others are busy
+_TLS_HELLO = b"\x16\x03"
 _poll = wasyncore.poll2 if hasattr(select, "poll") else wasyncore.poll
 
 
@@ -79,6 +80,12 @@ class _Channel(HTTPChannel):
     error_task_class = _JsonErrorTask
     hold_next = False
     held = b""
+
+    def received(self, data: bytes) -> bool:
+        # waitress would wait for the end of the line, and the caller for its handshake.
+        if self.request is None and data.startswith(_TLS_HELLO):
+            data = b"?\r\n\r\n"
+        return super().received(data)
 
     def write_soon(self, data: Any) -> int:
         if self.hold_next:

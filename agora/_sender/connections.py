@@ -21,6 +21,15 @@ CONNECT_SECONDS = 10
 MAX_IDLE_CONNECTIONS = 64
 MAX_IDLE_SECONDS = 60  # below the time at which our server, and most proxies, close them
 
+# OpenSSL's X509_V_ERR numbers, which the ssl module does not name.
+_WRONG_NAME = (62, 64)
+_UNKNOWN_ISSUER = (2, 7, 18, 19, 20, 21)
+_NOT_TLS = ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE", "UNEXPECTED_EOF_WHILE_READING")
+
+
+class _Unanswered(ssl.SSLError):
+    pass
+
 
 class _TimedSocket(io.RawIOBase):
     """Every read obeys one deadline, however slowly the peer drips bytes."""
@@ -81,6 +90,8 @@ class Pool:
         self._ca_file = ca_file
         self._idle: deque[Connection] = deque(maxlen=MAX_IDLE_CONNECTIONS)
         self._pid = shared.pid
+        #: Whether any reply has come, which shows that the URL's scheme is right.
+        self.has_answered = False
         proxies = urllib.request.getproxies()
         proxy = proxies.get(self._url.scheme) or proxies.get("all")
         self._proxy = None
@@ -114,6 +125,21 @@ class Pool:
             if connection.is_usable():
                 return connection
 
+    def advice(self, error: Exception) -> str:
+        """A sentence to add to the report of a failed exchange, if the cause can be guessed."""
+        if isinstance(error, ssl.SSLCertVerificationError):
+            if error.verify_code in _WRONG_NAME:
+                return " Call it by a name that its certificate has."
+            return (
+                " For a private CA, pass ca_file=." if error.verify_code in _UNKNOWN_ISSUER else ""
+            )
+        if self.has_answered:
+            return ""
+        if isinstance(error, _Unanswered) or getattr(error, "reason", "") in _NOT_TLS:
+            return " If it serves plain HTTP, use http://."
+        hung_up = isinstance(error, ConnectionResetError | ValueError | http.client.BadStatusLine)
+        return " If it serves TLS, use https://." if hung_up and self._url.scheme == "http" else ""
+
     def give_back(self, connection: Connection) -> None:
         connection.idle_since = time.monotonic()
         self._idle.append(connection)
@@ -125,21 +151,25 @@ class Pool:
         timeout = max(min(CONNECT_SECONDS, deadline - time.monotonic()), 0.001)
         via = self._proxy or self._url
         address = via.hostname or "", via.port or (443 if via.scheme == "https" else 80)
-        opener: http.client.HTTPConnection
-        if self._url.scheme == "https":
-            opener = http.client.HTTPSConnection(*address, timeout=timeout, context=self._tls)
-            if self._proxy:
-                opener.set_tunnel(
-                    self._url.hostname or "", self._url.port or 443, self._proxy_headers
-                )
-        else:
-            opener = http.client.HTTPConnection(*address, timeout=timeout)
+        tls = self._tls if self._url.scheme == "https" else None
+        opener = http.client.HTTPConnection(*address, timeout=timeout)
+        if tls and self._proxy:
+            opener.set_tunnel(self._url.hostname or "", self._url.port or 443, self._proxy_headers)
         try:
             opener.connect()
+            return Connection(self._secure(opener.sock, tls) if tls else opener.sock)
         except BaseException:
             opener.close()
             raise
-        return Connection(opener.sock)
+
+    def _secure(self, sock: socket.socket, tls: ssl.SSLContext) -> ssl.SSLSocket:
+        try:
+            return tls.wrap_socket(sock, server_hostname=self._url.hostname)
+        except TimeoutError:
+            if self.has_answered:
+                raise
+            # Many plain servers wait in silence for the rest of a request, so a retry is in vain.
+            raise _Unanswered(0, "the handshake got no answer") from None
 
     @cached_property
     def _tls(self) -> ssl.SSLContext:

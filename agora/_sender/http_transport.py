@@ -3,7 +3,7 @@
 import contextlib
 import http.client
 import ssl
-from collections.abc import Generator
+from collections.abc import Generator, Mapping
 from urllib.parse import urlsplit
 
 from agora._errors import AgoraError, ErrorCode, OutcomeUnknownError, Refusal, printable
@@ -13,6 +13,15 @@ from agora._wire.exchange import HttpReply, HttpRequest
 
 SILENCE_SECONDS = 45
 _BROKEN = (OSError, http.client.HTTPException, ValueError)
+
+
+def asks_for_slash(url: str, status: int, headers: Mapping[str, str]) -> bool:
+    """FastAPI's mounts, and nginx's locations, redirect a base URL to itself with a slash."""
+    # The scheme is left out, since a server behind TLS may not know of it.
+    return status in (301, 307, 308) and headers.get("location", "").split("//")[-1] in (
+        f"{url}/".split("//")[-1],
+        f"{urlsplit(url).path}/",
+    )
 
 
 class HttpTransport:
@@ -38,16 +47,9 @@ class HttpTransport:
         if request.path:
             return self._send(request, deadline)
         reply = self._send(request._replace(path=self._base) if self._base else request, deadline)
-        # FastAPI's mounts, and nginx's locations, redirect a base URL to itself with a slash.
-        if reply.status in (301, 307, 308):
-            where = reply.headers.get("location", "")
-            # The scheme is left out, since a server behind TLS may not know of it.
-            if where.split("//")[-1] in (
-                f"{self.label}/".split("//")[-1],
-                f"{urlsplit(self.label).path}/",
-            ):
-                self._base = "/"
-                return self._send(request._replace(path="/"), deadline)
+        if asks_for_slash(self.label, reply.status, reply.headers):
+            self._base = "/"
+            return self._send(request._replace(path="/"), deadline)
         return reply
 
     def _send(self, request: HttpRequest, deadline: float) -> HttpReply:
@@ -55,7 +57,7 @@ class HttpTransport:
             connection = self._pool.take(deadline)
         except ssl.SSLError as error:
             raise Refusal(
-                f"TLS with {self.label} failed: {error}. For a private CA, pass ca_file=.",
+                f"TLS with {self.label} failed: {error}.{self._pool.advice(error)}",
                 code=ErrorCode.TLS_FAILED,
             ) from None
         except _BROKEN as error:
@@ -77,7 +79,7 @@ class HttpTransport:
         except _BROKEN as error:
             raise OutcomeUnknownError(
                 f"The connection to {self.label} broke before its answer came "
-                f"({printable(error, 100)}). The task may have run."
+                f"({printable(error, 100)}).{self._pool.advice(error)} The task may have run."
             ) from None
 
     def _not_sent(self, error: Exception) -> Refusal:
@@ -105,6 +107,7 @@ class HttpTransport:
                 f"{self._max_reply_bytes:,} bytes (Limits.max_reply_bytes).",
                 code=ErrorCode.TOO_LARGE,
             ) from None
+        self._pool.has_answered = True
         if keep and reusable:
             self._pool.give_back(connection)
         return (

@@ -10,6 +10,7 @@ import trustme
 import agora
 from tests.support import fails
 from tests.support.fake_peer import listing, result, typed_document
+from tests.support.processes import cli
 
 PING = listing(typed_document("ping", {}, {"type": "integer"}))
 
@@ -59,10 +60,39 @@ def test_https_works_with_a_custom_authority_and_not_without(secure, monkeypatch
     assert len({request.port for request in secure.requests}) == 1
     with fails("tls_failed", "ca_file="):
         agora.Sender().task(ping)(target=secure.url)
-    with fails("tls_failed", "mismatch"):
+    with fails("tls_failed", "mismatch.*a name that its certificate has") as caught:
         stub(target=secure.url.replace("127.0.0.1", "localhost"))
+    assert "ca_file" not in caught.value.message
     monkeypatch.setenv("REQUESTS_CA_BUNDLE", "ca.pem")
     assert agora.Sender().task(ping)(target=secure.url) == 1
+
+
+def test_the_wrong_scheme_gets_the_right_one_as_a_hint(secure, url):
+    stub = agora.Sender().task(ping)
+    with fails("tls_failed", r"\[SSL.*use http://"):
+        stub(target=url.replace("http:", "https:"))
+    with fails("unavailable", "use https://"):
+        stub(target=secure.url.replace("https:", "http:"))
+
+
+def test_a_handshake_that_is_never_answered_is_not_tried_again():
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        with fails("tls_failed", "no answer.*use http://") as caught:
+            agora.Sender(timeout=1).task(ping)(
+                target=f"https://127.0.0.1:{silent.getsockname()[1]}"
+            )
+        assert not caught.value.retryable
+
+
+@pytest.mark.parametrize("command", ["inspect", "check"])
+def test_the_command_lines_hints_are_in_its_own_terms(secure, url, command):
+    for target, hint in {
+        secure.url: "pass --ca-file.",
+        secure.url.replace("https:", "http:"): "use https://",
+        url.replace("http:", "https:"): "use http://",
+        url.replace("//", "//me@"): "pass --token instead",
+    }.items():
+        assert hint in cli(command, target).stderr
 
 
 def test_the_environments_proxy_is_used_unless_excepted(fake_peer, monkeypatch):
