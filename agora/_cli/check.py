@@ -52,7 +52,7 @@ def check(
 ) -> None:
     """Test the receiver at URL, or a sender, against the specification.
 
-    Exits with 0 if it conforms, 1 if a MUST fails, and 2 if the check could not run.
+    Exits with 0 if it conforms, 1 if a MUST fails, and 2 if nothing could be checked.
     """
     from agora._conformance import checking, reports
     from agora._conformance.messages import CannotRun
@@ -79,6 +79,8 @@ def check(
         print_json(reports.as_data(report))
     else:
         click.echo(reports.as_text(report))
+    if report.is_empty:
+        sys.exit(COULD_NOT_RUN)
     sys.exit(0 if report.conformant else NOT_CONFORMANT)
 
 

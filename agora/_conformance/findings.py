@@ -24,6 +24,9 @@ class Verdict(StrEnum):
     UNOBSERVABLE = "unobservable"
 
 
+NOT_RUN = (Verdict.ABSENT, Verdict.SKIPPED, Verdict.UNOBSERVABLE)
+
+
 @dataclass(frozen=True)
 class Finding:
     """Its text is safe to print."""
@@ -63,7 +66,11 @@ class Report:
 
     @property
     def conformant(self) -> bool:
-        return not self.ids(Verdict.FAILED)
+        return not (self.is_empty or self.ids(Verdict.FAILED))
+
+    @property
+    def is_empty(self) -> bool:
+        return all(outcome.verdict in NOT_RUN for outcome in self.outcomes)
 
     def ids(self, verdict: Verdict) -> list[str]:
         return [outcome.id for outcome in self.outcomes if outcome.verdict is verdict]

@@ -18,12 +18,14 @@ from agora._conformance.suite import Send, Step
 from agora._limits import MIB
 from agora._retries import pause_before_retry
 from agora._sender.connections import Connection, Pool
+from agora._sender.http_transport import asks_for_slash
 from agora._sender.target import base_url
 
 MAX_REPLY_BYTES = 32 * MIB
 MAX_SILENCES = 3
 _BROKEN = (OSError, http.client.HTTPException, ValueError)
 _KNOCK = Send(value={"protocolHash": "0" * 40, "protocolSources": [], "body": "x"})
+_DISCOVER = Send(method="GET", path="/wellknown")
 
 
 class Remote:
@@ -56,9 +58,14 @@ class Remote:
         }
 
     def knock(self) -> None:
-        """A receiver that is down, or that will not let us in, has not failed the check."""
+        """A receiver that is down, elsewhere, or will not let us in, has not failed the check."""
         for token in [name for name in ("own", "other") if name in self._tokens] or ["own"]:
-            reply = self.perform(Step(send=_KNOCK.model_copy(update={"token": token})), {}).subject
+            reply = self._try(_KNOCK, token)
+            if not self._slash and asks_for_slash(
+                self.url, reply["status"], reply.get("headers", {})
+            ):
+                self._slash = True
+                reply = self._try(_KNOCK, token)
             option = "--token" if token == "own" else "--other-token"
             if reply["status"] is None:
                 raise CannotRun(
@@ -69,6 +76,26 @@ class Remote:
                     f"{self.url} answers HTTP {reply['status']}; check {option}. "
                     f"It said: {reply['text']}"
                 )
+            self._require_receiver(reply, token)
+
+    def _try(self, send: Send, token: str) -> dict[str, Any]:
+        return self.perform(Step(send=send.model_copy(update={"token": token})), {}).subject
+
+    def _require_receiver(self, reply: dict[str, Any], token: str) -> None:
+        """One that shows any sign of the protocol is there, and its faults are for the report."""
+        status = reply["status"]
+        if not (300 <= status < 400 or status in (404, 405, 501)):
+            return
+        if "Unsupported protocol" in reply["text"]:
+            return
+        listing = self._try(_DISCOVER, token)
+        if listing["status"] == 200 and isinstance(listing.get("json"), dict):
+            return
+        where = reply["headers"].get("location")
+        raise CannotRun(
+            f"{self.url} answers a POST with HTTP {status}{f', to {where},' if where else ''} and "
+            "has no /wellknown. Give the receiver's base URL, with any prefix that it is under."
+        )
 
     def perform(self, step: Step, variables: Mapping[str, Any]) -> Seen:
         assert step.send is not None

@@ -5,12 +5,11 @@ from itertools import groupby
 from typing import Any
 from xml.etree import ElementTree
 
-from agora._conformance.findings import Finding, Outcome, Report, Verdict
+from agora._conformance.findings import NOT_RUN, Finding, Outcome, Report, Verdict
 
 _FAULTS_SHOWN = 2
 _LINES_SHOWN = 60
 _FAULTS = (Verdict.FAILED, Verdict.WARNING)
-_NOT_RUN = (Verdict.ABSENT, Verdict.SKIPPED, Verdict.UNOBSERVABLE)
 
 
 def as_text(report: Report) -> str:
@@ -29,6 +28,8 @@ def as_text(report: Report) -> str:
                 lines += ["", *_faults(outcome)]
     counts = ", ".join(f"{count} {verdict}" for verdict, count in _counts(report).items() if count)
     judgement = "Conformant" if report.conformant else "Not conformant"
+    if report.is_empty:
+        judgement = "Nothing was checked"
     scope = f" in {' '.join(report.only)}" if report.only else ""
     return "\n".join([*lines, "", f"{judgement}{scope}: {counts}."])
 
@@ -72,7 +73,7 @@ def as_junit(report: Report) -> bytes:
         tests=str(len(report.outcomes)),
         failures=str(counts[Verdict.FAILED]),
         errors="0",
-        skipped=str(sum(counts[verdict] for verdict in _NOT_RUN)),
+        skipped=str(sum(counts[verdict] for verdict in NOT_RUN)),
     )
     for outcome in report.outcomes:
         test = ElementTree.SubElement(suite, "testcase", classname=outcome.section, name=outcome.id)
@@ -82,7 +83,7 @@ def as_junit(report: Report) -> bytes:
             failure.text = "\n".join(_faults(outcome))
         elif outcome.verdict is Verdict.WARNING:
             ElementTree.SubElement(test, "system-out").text = "\n".join(_faults(outcome))
-        elif outcome.verdict in _NOT_RUN:
+        elif outcome.verdict in NOT_RUN:
             ElementTree.SubElement(test, "skipped", message=f"{outcome.verdict}: {message}")
     ElementTree.indent(root)
     xml: bytes = ElementTree.tostring(root, "utf-8", xml_declaration=True)
@@ -98,7 +99,7 @@ def _not_run(report: Report) -> list[str]:
     ids: dict[tuple[Verdict, str], dict[str, None]] = defaultdict(dict)
     for outcome in report.outcomes:
         for finding in outcome.findings:
-            if finding.verdict in _NOT_RUN:
+            if finding.verdict in NOT_RUN:
                 ids[finding.verdict, finding.message][outcome.id] = None
     return [
         f"  {verdict:<13}{why} ({' '.join(cited)})"

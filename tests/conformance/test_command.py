@@ -7,11 +7,16 @@ import sys
 from xml.etree import ElementTree
 
 import pytest
+from werkzeug.exceptions import NotFound
+from werkzeug.middleware.dispatcher import DispatcherMiddleware
+from werkzeug.utils import redirect
 
+import agora
 from examples.conformance.receiver import make_receiver
 from tests.conformance.tampering import CALLERS, TOKEN, UNSUPPORTED, answer, on_reply, refusal
 from tests.support import ROOT
 from tests.support.processes import cli
+from tests.support.wsgi import serve_wsgi
 
 PYTHON = shlex.quote(sys.executable)
 SOME = ["--only", "EX-8", "--only", "EX-14", "--only", "conv-7", "--only", "NEG"]
@@ -93,6 +98,42 @@ def test_no_report_has_the_token_or_a_control_character(check_rude, tmp_path, fo
         assert "[token]" in text
         assert "first" not in text and "secret" not in text
         assert text.replace("\n", "").isprintable()
+
+
+def test_a_redirect_to_the_slash_is_followed_and_is_only_a_warning(cleanup):
+    app = DispatcherMiddleware(NotFound(), {"/agora": agora.ReceiverServer(make_receiver()).app})
+
+    def as_fastapi_mounts(environ, start):
+        return (redirect("/agora/", 307) if environ["PATH_INFO"] == "/agora" else app)(
+            environ, start
+        )
+
+    url = f"{serve_wsgi(as_fastapi_mounts, cleanup)}/agora"
+    report = json.loads(cli("check", url, "--only", "EX", "--json").stdout)
+    faults = {
+        r["id"]: r["verdict"]
+        for r in report["requirements"]
+        if r["verdict"] in ("failed", "warning")
+    }
+    assert (report["conformant"], faults) == (True, {"EX-12": "warning"})
+
+
+def test_a_wrong_base_url_exits_with_2_and_a_hint(url, fake_peer):
+    moved = fake_peer(lambda request: (308, b"", {"Location": url}))
+    for wrong, said in {
+        f"{url}/api": "HTTP 404",
+        f"{url}/wellknown": "405",
+        moved.url: url,
+    }.items():
+        done = cli("check", wrong)
+        assert (done.exit_code, said in done.stderr, "base URL" in done.stderr) == (2, True, True)
+
+
+def test_a_check_in_which_no_case_applies_is_not_a_pass(url):
+    done = cli("check", url, "--only", "CONV")
+    assert done.exit_code == 2
+    assert done.stdout.splitlines()[-1].startswith("Nothing was checked in CONV: ")
+    assert json.loads(cli("check", url, "--only", "CONV", "--json").stdout)["conformant"] is False
 
 
 def test_a_receiver_that_is_down_exits_with_2():

@@ -122,7 +122,7 @@ def test_features_that_a_receiver_lacks_are_absent_and_not_passed(serve_faulty):
     url = serve_faulty(instead(lambda sent: sent.path == "/wellknown", refusal(404, "not_found")))
     report = check_receiver(SUITE, url, talk=True, only=["CONV", "DISC", "TASK", "NEG", "AUTH"])
     assert {outcome.verdict for outcome in report.outcomes} == {"absent", "unobservable"}
-    assert report.conformant
+    assert not report.conformant
 
 
 def test_a_receiver_without_addresses_lacks_only_those(serve_faulty):
