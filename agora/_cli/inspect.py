@@ -32,4 +32,4 @@ def inspect(link: Link, as_json: bool) -> None:
         if document.description:
             click.echo("    " + printable(document.description.strip().partition("\n")[0]))
     if not entries:
-        click.echo("The receiver publishes nothing.")
+        click.echo("The receiver has no tasks or protocols. Addresses and topics are not listed.")

@@ -18,6 +18,8 @@ def is_postgres(place: str) -> bool:
 
 def locate(setting: StoreSetting) -> str:
     """Fix the place now, so that a later change of directory does not move it."""
+    if not isinstance(setting, str | os.PathLike | None):
+        raise setting_error(f"store must be a path or a URL, not a {type(setting).__name__}.")
     place = os.fspath(setting or os.environ.get("AGORA_STORE") or DEFAULT_PATH)
     if is_postgres(place):
         if not all(map(importlib.util.find_spec, ("psycopg", "psycopg_pool", "procrastinate"))):
@@ -30,7 +32,12 @@ def locate(setting: StoreSetting) -> str:
             "store must be a SQLite file's path, ':memory:' or a postgresql:// URL, "
             f"not a {place.partition('://')[0]} URL."
         )
-    return place if place == ":memory:" else os.path.abspath(os.path.expanduser(place))
+    if place == ":memory:":
+        return place
+    if os.path.isdir(path := os.path.expanduser(place)) or not os.path.basename(path):
+        example = os.path.join(place, "store.db")
+        raise setting_error(f"The store {place} is a folder. Name a file, such as {example}.")
+    return os.path.abspath(path)
 
 
 def open_store(place: str) -> Store:

@@ -99,6 +99,16 @@ def test_inspect_lists_signatures_and_summaries(url):
     assert task["input_schema"] == agora.TaskSchema.from_function(show).input_schema
 
 
+def test_inspect_says_that_it_cannot_see_addresses(serve):
+    class Echo(agora.Task):
+        @agora.on_message
+        def echo(self, text: str) -> str:
+            return text
+
+    Echo.register(receiver := agora.Receiver(), "echo")
+    assert "Addresses and topics are not listed" in cli("inspect", serve(receiver)).stdout
+
+
 def test_a_peers_text_cannot_drive_the_terminal_and_is_piped_unchanged(receiver, url):
     loud = "\x1b[2J\x9b\ta"
     receiver(task_id="loud", description=loud, input_schema={})(lambda: loud)

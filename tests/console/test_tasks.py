@@ -123,6 +123,20 @@ def test_numerals_keep_their_value(page, receiver, url):
         expect(region(page, "Result").locator("pre")).to_have_text(str(Decimal(text)))
 
 
+def test_input_that_the_form_rejects_clears_the_last_result(page, receiver, url):
+    @receiver
+    def same(count: int) -> int:
+        return count
+
+    open_task(page, url, "same")
+    field(page, "count").fill("1")
+    press(page, "Call")
+    expect(region(page, "Result")).to_be_visible()
+    field(page, "count").fill("1.5")
+    press(page, "Call")
+    expect(region(page, "Result")).to_have_count(0)
+
+
 def test_mistakes_are_shown_at_their_fields_and_errors_in_full(page, receiver, url):
     @receiver
     def fussy(count: int, extra: Any) -> None:

@@ -125,3 +125,13 @@ def test_the_work_for_a_message_does_not_grow_with_the_runs_that_have_finished(s
     early = steps_for(50)
     steps_for(400)
     assert steps_for(50) < early * 1.5
+
+
+@pytest.mark.parametrize("end", [agora.Sender, agora.Receiver])
+def test_a_store_that_names_no_file_is_refused_at_once(end):
+    Path("data").mkdir()
+    for folder in ("data", Path("data"), "new/"):
+        with fails("invalid_setting", r"is a folder.*/store\.db"):
+            end(store=folder)
+    with fails("invalid_setting", "not a list"):
+        end(store=["data"])

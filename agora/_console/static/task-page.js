@@ -19,7 +19,10 @@ export function taskPage(task) {
     const problems = [];
     const input = fields.read(problems);
     for (const problem of problems) problem.show();
-    if (problems.length) return problems[0].input.focus();
+    if (problems.length) {
+      fill(outcome);
+      return problems[0].input.focus();
+    }
     setBusy(true);
     fill(outcome, h("p.note", {}, "Waiting for the receiver…"));
     try {

@@ -7,6 +7,8 @@ import { hrefOf, linkList } from "./links.js";
 import { taskPage } from "./task-page.js";
 import { backLink, empty, errorBox } from "./widgets.js";
 
+const NO_TASKS = "Decorate a function with @receiver, and reload. Addresses are not listed here.";
+
 export function tasksView() {
   const list = linkList({ role: "navigation", "aria-label": "Tasks and agents" });
   const count = h("p.count", { role: "status" }, "Loading…");
@@ -83,7 +85,7 @@ export function tasksView() {
         detail,
         empty("Choose a task", "Read its docs, try it, and copy the code for that call."),
       );
-    else fill(detail, empty("No tasks yet", "Decorate a function with @receiver, and reload."));
+    else fill(detail, empty("No tasks yet", NO_TASKS));
   }
 
   const element = h(
