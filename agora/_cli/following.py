@@ -8,6 +8,7 @@ import click
 from agora import _json
 from agora._cli.output import for_terminal, print_result
 from agora._errors import AgoraError, ErrorCode, printable
+from agora._runs.following import is_amount, is_open_question
 from agora._runs.handle import RunHandle
 from agora._runs.states import FINAL
 from agora._runs.values import Event, RunResult
@@ -35,19 +36,20 @@ class Display:
 
     def _show(self, event: Event) -> None:
         data = event.data
-        if event.kind == "progress" and _is_amount(data.get("done")):
+        if event.kind == "progress" and is_amount(data.get("done")):
             self._progress(data["done"], data.get("total"))
         elif event.kind == "text_delta" and "run" not in data:
             self._stream(str(data.get("text", "")))
         elif event.kind == "approval_requested":
-            self._ask(data)
+            if is_open_question(self._run, event):
+                self._ask(data)
         elif event.kind not in (*_QUIET, "text_delta"):
             self.streamed = ""
             fields = " ".join(f"{name}={_json.text_of(value)}" for name, value in data.items())
             self._line(printable(f"{event.kind} {fields}".strip(), 200))
 
     def _progress(self, done: float, total: Any) -> None:
-        share = min(done / total, 1) if _is_amount(total) and total else None
+        share = min(done / total, 1) if is_amount(total) and total else None
         text = f"{done:g}"
         if share is not None:
             text = f"[{'#' * int(share * _BAR_WIDTH):-<{_BAR_WIDTH}}] {done:g}/{total:g}"
@@ -65,8 +67,6 @@ class Display:
 
     def _ask(self, request: dict[str, Any]) -> None:
         run = self._run
-        if all(other["id"] != request["id"] for other in run._read(0).get("requests", ())):
-            return None
         self._end_line()
         options = {printable(option): option for option in request["options"]}
         while True:
@@ -97,10 +97,6 @@ class Display:
         if self._open:
             click.echo(err=True)
         self._open = ""
-
-
-def _is_amount(value: Any) -> bool:
-    return isinstance(value, int | float) and 0 <= value < 1e18
 
 
 def follow_to_end(run: RunHandle[Any], url: str, as_json: bool, after: int = 0) -> None:

@@ -10,6 +10,7 @@ from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from agora import _json
 from agora._errors import AgoraError, ErrorCode, OutcomeUnknownError, TaskError, printable
+from agora._runs.following import is_amount, is_open_question
 from agora._runs.handle import RunHandle
 from agora._runs.values import Event
 from agora._threads import in_thread
@@ -86,14 +87,13 @@ class Attendant:
         else:
             return
         # MCP requires each figure to be above the last.
-        if _is_amount(done) and (self._done is None or done > self._done):
+        if is_amount(done) and (self._done is None or done > self._done):
             self._done = done
-            total = total if _is_amount(total) else None
+            total = total if is_amount(total) else None
             await self._context.session.report_progress(done, total, message)
 
     async def _is_open(self, event: Event) -> bool:
-        view = await in_thread(lambda: self._run._read(0))
-        return any(request["id"] == event.data.get("id") for request in view.get("requests", ()))
+        return await in_thread(lambda: is_open_question(self._run, event))
 
     def _form(self, question: dict[str, Any]) -> types.ElicitRequestFormParams:
         prompt, able = str(question.get("prompt")), self._context.session.client_capabilities
@@ -135,7 +135,3 @@ class Attendant:
 
 def _unanswered(why: str) -> AgoraError:
     return TaskError(f"{why}, so the run was cancelled.", code=ErrorCode.CANCELLED)
-
-
-def _is_amount(value: Any) -> bool:
-    return isinstance(value, int | float) and 0 <= value < 1e18
