@@ -48,7 +48,7 @@ def _require_existing(store: Any) -> None:
     if isinstance(store, SqliteStore):
         where, exists = f"at {store.path}", store.exists()
     else:
-        where, exists = f"in the schema {store.schema}", store.has_tables()
+        where, exists = f"in the schema {store.schema}", store.exists()
     if not exists:
         raise setting_error(f"There is no store {where}. Check --store or AGORA_STORE.")
 

@@ -78,10 +78,9 @@ class PostgresStore(Store):
             return cursor.fetchall() if cursor.rownumber is not None else []
 
     def exists(self) -> bool:
-        return True
-
-    def has_tables(self) -> bool:
-        """Asked on a connection of its own, since opening the pool makes them."""
+        """Asked on a connection of its own, since opening the pool makes the tables."""
+        if shared.pid in self._pools:
+            return True
         try:
             with self._connect() as connection:
                 return bool(postgres_schema.tables_in(connection, self.schema))

@@ -40,6 +40,13 @@ def test_many_that_start_at_once_install_the_schema_once(postgres):
         assert list(pool.map(run_once, [postgres] * 6)) == [1] * 6
 
 
+def test_reading_makes_no_tables(postgres, db):
+    with agora.Sender(store=postgres) as sender, fails("no_matching_task"):
+        sender.task(ping)(target=agora.Receiver(store=":memory:"))
+    tables = "SELECT count(*) FROM pg_tables WHERE schemaname = current_schema()"
+    assert db.execute(tables).fetchone() == (0,)
+
+
 def test_an_older_queue_is_upgraded_once(postgres, db):
     run_once(postgres)
     for table in ("jobs", "events", "workers", "periodic_defers"):

@@ -106,9 +106,11 @@ def test_two_applications_share_a_database_by_name_or_by_schema(replica, postgre
 
 
 @pytest.mark.parametrize("table", ["procrastinate_jobs", "events"])
-def test_a_run_and_its_job_are_stored_together_or_not_at_all(replica, postgres, sender, table):
+def test_a_run_and_its_job_are_stored_together_or_not_at_all(
+    replica, postgres, serve, sender, table
+):
     receiver, (url, _, schema) = replica(postgres), postgres.partition("?schema=")
-    receiver.wait_for_idle()
+    assert requests.get(f"{serve(receiver)}/readyz").ok  # so the tables are there
     with psycopg.connect(url, autocommit=True) as db:
         db.execute(f"SET search_path = {schema}; ALTER TABLE {table} ADD CHECK (false)")
         with fails("store_error"):
