@@ -24,7 +24,7 @@ class _Exit:
         atexit.register(self._drain)
         # `atexit` comes after executors have closed, which asyncio needs even to look up a host,
         # and never comes in a worker that multiprocessing forked. These hooks run latest first.
-        with contextlib.suppress(RuntimeError):  # the main thread has already ended
+        with contextlib.suppress(RuntimeError, AttributeError):  # too late, or the names have gone
             from concurrent.futures import thread as executors
 
             self._pooled = executors._threads_queues
