@@ -25,6 +25,7 @@ from agora._models.tool import Tool
 from agora._models.usage import Usage
 from agora._receiver.context import Context
 from agora._receiver.handler import TaskHandler
+from agora._runs import questions
 from agora._runs.execution import Execution, Incomplete
 from agora._runs.steps import step
 from agora._threads import threads
@@ -183,10 +184,10 @@ class Work(Session):
             if verdict(self._policy, name) == "ask":
                 brief = _json.text_of({key: _clipped(value) for key, value in arguments.items()})
                 prompt = f"May {self._name} call {name} with {printable(brief, 50_000)}?"
-                if (
-                    execution.ask(prompt, ["approve", "deny"], label, agent=self._name, **about)
-                    != "approve"
-                ):
+                answer = questions.ask(
+                    execution, prompt, ["approve", "deny"], label, agent=self._name, **about
+                )
+                if answer != "approve":
                     return {"error": "The user denied this call. It did not run."}
             execution.emit("tool_started", about, once=label)
             outcome = run(label, arguments)

@@ -14,8 +14,8 @@ from collections.abc import Callable
 from agora._cluster.jobs import Jobs
 from agora._errors import AgoraError, ErrorCode, TaskError
 from agora._runs.engine import WORK, Engine, Host
-from agora._runs.execution import log
 from agora._runs.ledger import Change
+from agora._runs.outages import log
 from agora._runs.record import Ending, Run
 from agora._store.base import CommitLost
 from agora._store.postgres import PostgresStore

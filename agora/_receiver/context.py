@@ -10,8 +10,8 @@ from typing import Any, Protocol, Self, TypeVar
 from agora import _json, _threads
 from agora._errors import AgoraError, ErrorCode, SchemaError, TaskError
 from agora._receiver.pending import Pending
-from agora._runs import messages
-from agora._runs.execution import UNATTENDED, Execution, bounded_json, current, wait_in_thread
+from agora._runs import messages, questions
+from agora._runs.execution import Execution, bounded_json, current, wait_in_thread
 from agora._runs.ledger import timed_out
 from agora._runs.states import RESERVED_KINDS
 from agora._runs.steps import step
@@ -103,8 +103,8 @@ class Context(Injected):
         ):
             raise _misuse(f"ask takes a prompt and a list of 1 to {MAX_OPTIONS} short strings.")
         if (execution := self._execution) is None:
-            raise TaskError(UNATTENDED, code=ErrorCode.CONFLICT)
-        return self._blocking("ask", lambda: execution.ask(prompt, listed))
+            raise TaskError(questions.UNATTENDED, code=ErrorCode.CONFLICT)
+        return self._blocking("ask", lambda: questions.ask(execution, prompt, listed))
 
     def step(self, name: str, function: Callable[[], Any], *, repeatable: bool = False) -> Any:
         """Call `function` and return its result; in a resumed run, return what it gave before.

@@ -14,6 +14,7 @@ from agora._errors import AgoraError, ErrorCode, TaskError
 from agora._runs.execution import Execution, active
 from agora._runs.handle import RunHandle, Source, follow, patiently
 from agora._runs.ledger import Change
+from agora._runs.questions import open_request
 from agora._runs.record import View
 from agora._runs.states import FINAL
 from agora._runs.values import Event
@@ -223,7 +224,7 @@ class Child(RunHandle[T]):
         parent, ours = self._parent, self._our_id(request["id"])
         relayed.add(ours)
         raised = {"run": self.id, **request, "id": ours}
-        parent.write(lambda change: parent.open_request(change, raised))
+        parent.write(lambda change: open_request(parent, change, raised))
         parent.when_answered(ours, functools.partial(self._pass_answer, request["id"], ours))
 
     def _withdraw(self, ours: str, relayed: set[str]) -> None:

@@ -2,11 +2,9 @@
 
 import contextlib
 import contextvars
-import hashlib
-import logging
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -15,6 +13,7 @@ from agora._errors import AgoraError, ErrorCode, TaskError
 from agora._limits import MIB, Limits
 from agora._runs.journal import Journal
 from agora._runs.ledger import Change, Fenced, Ledger, cancelled, timed_out
+from agora._runs.outages import persistently, unwritable
 from agora._runs.record import Run
 from agora._runs.slots import Slots
 from agora._threads import in_thread, threads
@@ -22,13 +21,6 @@ from agora._threads import in_thread, threads
 T = TypeVar("T")
 
 MAX_EVENT_BYTES = MIB
-UNATTENDED = (
-    "This task asks a question, which a plain call cannot answer. Start it as a run: "
-    "task.at(url).start(...), or agora call --follow."
-)
-_RETRY_SECONDS = 0.25
-
-log = logging.getLogger("agora.runs")
 
 #: The run whose handler is on this thread, or in this coroutine.
 current: contextvars.ContextVar["Execution | None"] = contextvars.ContextVar("run", default=None)
@@ -56,17 +48,6 @@ class Incomplete(TaskError):
     """A budget ran out."""
 
     _default_code = ErrorCode.BUDGET_EXCEEDED
-
-
-def persistently(work: Callable[[], T], give_up: Callable[[], bool]) -> T:
-    """A store that is unreachable may come back, and the run should still be there when it does."""
-    while True:
-        try:
-            return work()
-        except AgoraError as error:
-            if error.code != ErrorCode.UNAVAILABLE or give_up():
-                raise
-        time.sleep(_RETRY_SECONDS)
 
 
 class Execution:
@@ -239,36 +220,6 @@ class Execution:
         with self.changed:
             return [self._steering.pop(each) for each in due if each in self._steering]
 
-    def ask(self, prompt: str, options: Sequence[str], about: str = "", **more: Any) -> str:
-        """`about` tells apart questions that read alike, so that a replay cannot swap answers."""
-        self.check()
-        name = self.journal.name(f"ask {_short_hash([prompt, options, about])}")
-        request = {**more, "id": _short_hash(name), "prompt": prompt, "options": list(options)}
-        bounded_json("The question", request)
-        self.journal.recall(name)
-        if not self.answers.get(request["id"]):
-            self.journal.keep(name, {})
-            self.write(lambda change: self.open_request(change, request))
-            with self.waiting():
-                try:
-                    self.wait_until(lambda: self.answers.get(request["id"]))
-                except Abandoned:
-                    if not self.finished:
-                        self.write(lambda change: change.close_request(request["id"], None))
-                    raise
-        return self.answers[request["id"]] or ""
-
-    def open_request(self, change: Change, request: dict[str, Any]) -> None:
-        """A resumed run's question may be answered just before it is asked again."""
-        if self.details.get("unattended"):
-            raise TaskError(UNATTENDED, code=ErrorCode.CONFLICT)
-        if change.run.controls != self.controls:
-            rows = self.ledger.table.control_events(change.run, 0)
-            if any(_json.loads(row[2]).get("id") == request["id"] for row in rows):
-                return
-        if request["id"] not in self.answers:
-            change.open_request(request)
-
     def wait_until(self, done: Callable[[], object], seconds: float | None = None) -> bool:
         """False if the time passed first. Raises if the run should stop."""
         with self.changed:
@@ -342,10 +293,6 @@ def _become(change: Change, status: Any) -> None:
         change.move(status)
 
 
-def _short_hash(value: Any) -> str:
-    return hashlib.sha256(_json.dumps(value)).hexdigest()[:24]
-
-
 def bounded_json(what: str, data: Any) -> str:
     try:
         text = _json.dumps(data)
@@ -355,12 +302,3 @@ def bounded_json(what: str, data: Any) -> str:
     if len(text) > MAX_EVENT_BYTES:
         raise TaskError(f"{what} is over {MAX_EVENT_BYTES:,} bytes.", code=ErrorCode.TOO_LARGE)
     return text.decode()
-
-
-def unwritable(error: AgoraError) -> TaskError:
-    """The store's own message names a file, so it goes to the log alone."""
-    log.error("A run failed: %s", error)
-    return TaskError(
-        "The receiver's store could not be written; its disk may be full.",
-        code=ErrorCode.STORE_ERROR,
-    )

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 from agora._errors import AgoraError
 from agora._runs.engine import WORK
-from agora._runs.execution import log
 from agora._runs.ledger import timed_out
+from agora._runs.outages import log
 from agora._runs.record import Ending
 from agora._store.base import ANYTHING, Feed
 

@@ -13,17 +13,10 @@ from agora._errors import AgoraError, ErrorCode, Refusal, TaskError
 from agora._limits import Limits
 from agora._runs.admission import Order, accept
 from agora._runs.engine import Engine, Host
-from agora._runs.execution import (
-    Execution,
-    Incomplete,
-    active,
-    current,
-    log,
-    persistently,
-    unwritable,
-)
+from agora._runs.execution import Execution, Incomplete, active, current
 from agora._runs.ledger import Change, Fenced, Ledger, cancelled
 from agora._runs.monitor import Monitor
+from agora._runs.outages import log, persistently, unwritable
 from agora._runs.reading import Reader
 from agora._runs.record import Ending, Run, new_id
 from agora._runs.slots import Slots

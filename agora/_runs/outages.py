@@ -1,0 +1,34 @@
+"""What a run does when its store fails."""
+
+import logging
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from agora._errors import AgoraError, ErrorCode, TaskError
+
+T = TypeVar("T")
+
+_RETRY_SECONDS = 0.25
+
+log = logging.getLogger("agora.runs")
+
+
+def persistently(work: Callable[[], T], give_up: Callable[[], bool]) -> T:
+    """A store that is unreachable may come back, and the run should still be there when it does."""
+    while True:
+        try:
+            return work()
+        except AgoraError as error:
+            if error.code != ErrorCode.UNAVAILABLE or give_up():
+                raise
+        time.sleep(_RETRY_SECONDS)
+
+
+def unwritable(error: AgoraError) -> TaskError:
+    """The store's own message names a file, so it goes to the log alone."""
+    log.error("A run failed: %s", error)
+    return TaskError(
+        "The receiver's store could not be written; its disk may be full.",
+        code=ErrorCode.STORE_ERROR,
+    )
