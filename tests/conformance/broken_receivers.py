@@ -59,7 +59,8 @@ def trusts_sources(when):
         reply = ask(sent)
         named = sent.data.get("protocolHash")
         texts = [text for text in sources_of(sent) if text.startswith("---")]
-        taken = reply.data == UNSUPPORTED and any(when(text, named) for text in texts)
+        refused = reply.data.get("error") == UNSUPPORTED["error"]
+        taken = refused and any(when(text, named) for text in texts)
         return success("OK") if taken else reply
 
     return fault
