@@ -3,11 +3,15 @@
 import hashlib
 import hmac
 import logging
+import re
 from collections.abc import Callable, Mapping
+from typing import TypeGuard
 
 from agora._errors import ErrorCode, Refusal, setting_error
 
 Auth = Mapping[str, str] | Callable[[Mapping[str, str]], str | None]
+
+_UNSTORABLE = re.compile(r"[\0\ud800-\udfff]")
 
 log = logging.getLogger("agora.receiver")
 
@@ -16,10 +20,15 @@ def _digest(token: str) -> bytes:
     return hashlib.sha256(token.encode(errors="replace")).digest()
 
 
+def _is_text(value: object) -> TypeGuard[str]:
+    """Not empty, and with no character that a store would refuse."""
+    return isinstance(value, str) and bool(value) and not _UNSTORABLE.search(value)
+
+
 class Authenticator:
     def __init__(self, auth: Auth) -> None:
         if isinstance(auth, Mapping):
-            if not all(isinstance(x, str) and x.strip() for pair in auth.items() for x in pair):
+            if not all(_is_text(x) and x.strip() for pair in auth.items() for x in pair):
                 raise setting_error("Each token and caller name in auth must be non-empty text.")
             self._tokens = [(_digest(token.strip()), name) for token, name in auth.items()]
             self._identify: Callable[[Mapping[str, str]], str | None] = self._by_token
@@ -38,9 +47,9 @@ class Authenticator:
                 code=ErrorCode.UNAVAILABLE,
                 status=503,
             ) from None
-        if not (isinstance(name, str) and name):
+        if not _is_text(name):
             if name:
-                log.error("The auth function must return a caller's name or None.")
+                log.error("The auth function must return a caller's name, as valid text, or None.")
             raise Refusal(
                 "The bearer token is missing or wrong.", code=ErrorCode.UNAUTHORIZED, status=401
             )

@@ -1,6 +1,7 @@
 """Running a user's function: the one path that every call takes, however it arrived."""
 
 import contextlib
+import inspect
 import logging
 import secrets
 import threading
@@ -39,7 +40,7 @@ def run_user_code(what: str, work: Callable[[], Any]) -> Any:
     """Return what `work` returns, awaited if need be. Only a TaskError escapes unmasked."""
     try:
         value = work()
-        if not hasattr(type(value), "__await__"):
+        if not inspect.isawaitable(value):
             return value
         with all_awaited():
             return _awaited(value)
@@ -47,9 +48,11 @@ def run_user_code(what: str, work: Callable[[], Any]) -> Any:
         details = None
         with contextlib.suppress(_json.BadValue):  # the message matters more than odd details
             details = _json.loads(_json.dumps(error.details))
-        message = error.message.encode(errors="replace").decode()
+        message, code = (
+            str(text).encode(errors="replace").decode() for text in (error.message, error.code)
+        )
         kind = Incomplete if isinstance(error, Incomplete) else TaskError
-        raise kind(message, code=str(error.code), details=details) from error
+        raise kind(message, code=code, details=details) from error
     except BaseException as error:
         is_main = threading.current_thread() is threading.main_thread()
         if is_main and isinstance(error, KeyboardInterrupt):
