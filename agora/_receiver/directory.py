@@ -1,6 +1,7 @@
 """The instances of addressed tasks, and their saved state."""
 
 import threading
+import time
 from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -52,6 +53,7 @@ class Directory:
         if not (isinstance(agent_id, AgentId) and isinstance(instance, Task)):
             raise SchemaError("bind takes an agora.AgentId and an instance of an agora.Task.")
         _with_handlers(type(instance))
+        agent_id = AgentId(agent_id.type, agent_id.key)  # a subclass would equal no address
         with self._lock:
             if any(agent_id in places for places in (self._bound, self._droppable, self._kept)):
                 raise SchemaError(f"{agent_id} already has an instance.")
@@ -85,9 +87,10 @@ class Directory:
             self._handlers[id(method)] = handler
         place = self._enter(agent_id)
         try:
-            while not place.lock.acquire(timeout=0.1):
+            while place.lock.locked():
                 execution.check()
-            try:
+                time.sleep(0.02)
+            with place.lock:
                 instance = self._make(agent_id, place) if place.instance is None else place.instance
                 data = {method.signature.parameters[0].name: message}
                 if instance._state_type is None:
@@ -95,8 +98,6 @@ class Directory:
                 return self._with_state(
                     execution, place, instance, lambda: handler.invoke(data, context, instance)
                 )
-            finally:
-                place.lock.release()
         finally:
             with self._lock:
                 place.users -= 1

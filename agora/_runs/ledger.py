@@ -117,8 +117,8 @@ class Ledger:
         def write() -> None:
             if self._unwritten is change:
                 self._unwritten = None
-            self.table.insert(run)
-            self.table.add_events(run, change.events)
+            self.table.insert(change.run)
+            self.table.add_events(change.run, change.events)
 
         self._unwritten = change
         self._store.put_off(write)
@@ -138,7 +138,10 @@ class Ledger:
         if not writes and (change := self._unwritten) and change.run is run:
             with self._store.transaction():
                 if self._unwritten is change:
-                    return finish(change)
+                    ended = Change(run.copy())  # so that a failure midway changes nothing
+                    finish(ended)
+                    change.run, change.events = ended.run, change.events + ended.events
+                    return ended.run
         return self.change(run.id, finish, run.attempt)
 
     def change(self, run_id: str, apply: Callable[[Change], T], attempt: str | None = None) -> T:

@@ -5,7 +5,7 @@ import time
 import typing
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from agora import _tracing
 from agora._errors import AgoraError, ErrorCode
@@ -17,6 +17,8 @@ from agora._runs.values import AgentId, Receipt, RunResult, TopicId
 from agora._schema.arguments import UNCARRIABLE
 from agora._schema.typed import TypedCodec
 from agora._wire.runs import MAX_WAIT_SECONDS, Terms
+
+A = TypeVar("A", AgentId, TopicId)
 
 
 def type_name(kind: Any) -> str:
@@ -77,7 +79,7 @@ class Post(Source, Protocol):
 def send(
     post: Post, message: Any, to: AgentId, terms: Terms, output_type: Any, patience: float | None
 ) -> RunResult[Any]:
-    _require(to, AgentId)
+    to = _exactly(AgentId, to)
     refuse_on_task_loop("Await ctx.send_message, or asyncio.to_thread(sender.send_message, ...).")
     kind, body = write_message(message)
     wait = MAX_WAIT_SECONDS if terms.timeout or not patience else min(patience, MAX_WAIT_SECONDS)
@@ -89,7 +91,7 @@ def send(
 
 
 def publish(post: Post, message: Any, to: TopicId, terms: Terms) -> list[Receipt]:
-    _require(to, TopicId)
+    to = _exactly(TopicId, to)
     kind, body = write_message(message)
     with _span("publish", "producer", to):
         work = functools.partial(post.publish, to, kind, body)
@@ -113,9 +115,10 @@ def _span(operation: str, kind: str, to: AgentId | TopicId) -> AbstractContextMa
     return _tracing.span(f"{operation} {to.type}", kind, attributes)
 
 
-def _require(value: object, kind: type) -> None:
+def _exactly(kind: type[A], value: A) -> A:
     if not isinstance(value, kind):
         raise AgoraError(
             f"Pass an agora.{kind.__name__}(type, key), not a {type(value).__name__}.",
             code=ErrorCode.INVALID_INPUT,
         )
+    return value if type(value) is kind else kind(value.type, value.key)

@@ -2,7 +2,8 @@
 
 import os
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from agora import _json
@@ -57,6 +58,9 @@ class Run:
     error: str | None = None
     ended: float | None = None
 
+    def copy(self) -> "Run":
+        return Run(*_values(self))
+
     def view(self, *, with_output: bool = True) -> View:
         details = _json.loads(self.details)
         view = {
@@ -78,6 +82,9 @@ class Run:
         elif self.output is not None and with_output:
             view["output"] = _json.loads(self.output)
         return view
+
+
+_values = attrgetter(*(field.name for field in fields(Run)))
 
 
 class Ending(NamedTuple):

@@ -87,14 +87,15 @@ class Runtime:
 
         try:
             run = accept(self.ledger, self.limits, order, self.engine.worker, enqueue)
-        except BaseException:
-            for execution in begun:
-                self.release(execution)
-            raise
-        self.monitor.due = min(self.monitor.due, run.deadline)
-        if begun:
+            self.monitor.due = min(self.monitor.due, run.deadline)
+            if not begun:
+                return run
             return self._conduct(begun[0], lambda: self._work(begun[0], run, order.input)) or run
-        return run
+        except BaseException:
+            if begun and not begun[0].finished:
+                self._abandon(begun[0])
+                self.release(begun[0])
+            raise
 
     def control(self, run_id: str, caller: str, control: Control) -> Run:
         run = self.reader.get(run_id, caller)
@@ -153,11 +154,16 @@ class Runtime:
         except AgoraError as error:
             self._fail_unwritten(execution.run_id, error)
         except KeyboardInterrupt:  # on a caller's own thread
-            self.ledger.end(execution.run_id, Ending("cancelled", error=cancelled()))
+            self._abandon(execution)
             raise
         finally:
             self.release(execution)
         return None
+
+    def _abandon(self, execution: Execution) -> None:
+        """Its run may or may not have been stored. If it was, it must not hold its address."""
+        with contextlib.suppress(AgoraError):
+            self.ledger.end(execution.run_id, Ending("cancelled", error=cancelled()))
 
     def _begin(self, execution: Execution, claim: Callable[[], Run | None]) -> Run | None:
         run = persistently(claim, lambda: self.closed)

@@ -111,8 +111,9 @@ class RemoteRuns:
 
     def _hand_over(self, body: bytes, delivery: Delivery) -> View:
         """Writing and checking both envelopes would cost more than the message does."""
+        link = self._link.renewed(delivery.wait + self.patience)
         try:
-            reply = self._link.post(body, "/messages", key=delivery.terms.key, delivery=delivery)
+            reply = link.post(body, "/messages", key=delivery.terms.key, delivery=delivery)
         except Refusal as refusal:
             raise self._explained(refusal) from None
         view: View = reply.body

@@ -37,16 +37,24 @@ class MemoryStore(SqliteStore):
         self._overdue.append(write)
 
     def _catch_up(self) -> None:
-        """Outside the transaction in progress, whose failure must not undo them."""
-        writes, self._overdue = iter(self._overdue), []
-        unbegun, self._unbegun = self._unbegun, False
-        super()._begin()
+        """Outside the transaction in progress, whose failure must not undo them.
+
+        All or none, even on Ctrl-C, since their callers have been told that they were made.
+        """
+        db, writes, unbegun = self._connected(), self._overdue, self._unbegun
         try:
-            for write in writes:
-                write()
+            self._overdue, self._unbegun = [], False
+            with db:
+                db.execute("BEGIN")
+                for write in writes:
+                    try:
+                        write()
+                    except Exception:  # it would fail every later statement too
+                        writes.remove(write)
+                        raise
+                writes = []
         finally:
-            super()._end(commit=True)
-            self._unbegun, self._overdue = unbegun, list(writes)  # any that Ctrl-C kept back
+            self._overdue, self._unbegun = writes, unbegun
 
     def _begin(self) -> None:
         self._unbegun = True

@@ -51,8 +51,11 @@ class SqliteStore(Store):
         return int(self.sql("SELECT last_insert_rowid()")[0][0])
 
     def _execute(self, statement: str, values: tuple[Any, ...]) -> sqlite3.Cursor:
+        return self._connected().execute(statement, values)
+
+    def _connected(self) -> sqlite3.Connection:
         self._connection = self._connection or self._open()
-        return self._connection.execute(statement, values)
+        return self._connection
 
     def rows(self, table: str) -> Iterator[Any]:
         """All of a table, however large. Call it within a transaction."""
@@ -71,6 +74,8 @@ class SqliteStore(Store):
             if not self._depth:
                 self._begin()
         except BaseException:
+            if not self._depth:
+                self._end(commit=False)  # Ctrl-C may come once it has begun
             self._lock.release()
             raise
         self._depth += 1

@@ -338,3 +338,57 @@ def test_a_message_is_subject_to_auth_keys_and_size_limits(site, post):
         send(1, "doubler")
     with fails("too_large", "max_request_bytes"):
         send("x" * 600, "doubler", token="t")
+
+
+@any_store
+def test_a_subclass_of_an_address_is_that_address(here, sender):
+    @dataclass(frozen=True)
+    class Desk(AgentId):
+        floor: int = 1
+
+    here.receiver.bind(Desk("doubler", "bound"), Doubler())
+    for to in (Desk("doubler", "bound", 2), AgentId("doubler", "bound")):
+        assert sender.send_message(1, to, target=here.target).output == 2
+
+
+@any_store
+def test_text_that_no_store_can_hold_harms_no_other_message(site, post):
+    names = {"1": "ann", "2": "b\udc80b", "3": "b\0b"}
+    here = site(auth=lambda headers: names[headers["Authorization"][-1]])
+
+    class Odd(Doubler):
+        @agora.on_message
+        def fail(self, _: str) -> None:
+            raise agora.TaskError("No.", code="a\udc80")
+
+    Odd.register(here.receiver, "odd")
+    for token in "23":
+        with fails("unauthorized"):
+            post(here)(1, "odd", token=token)
+    assert outcome(post(here)("", "odd", token="1")) == ("failed", "a?")
+    assert post(here)(1, "odd", token="1").output == 2
+    assert here.receiver.wait_for_idle()
+
+
+def test_a_full_mailbox_is_tried_again_whatever_the_deadline_of_the_run(site, post, sender):
+    gate, requests = Gate(), []
+
+    def admit(headers):
+        requests.append(headers)
+        if len(requests) == 3:  # the first retry
+            gate.open()
+            here.receiver.wait_for_idle()
+        return "ann"
+
+    class Holder(Doubler):
+        @agora.on_message
+        def hold(self, _: str) -> None:
+            gate.wait()
+
+    here = site(auth=admit, limits=agora.Limits(max_mailbox=1))
+    Holder.register(here.receiver, "holder")
+    here.receiver.subscribe("news", "holder")
+    sender.publish_message("hold", TopicId("news", "k"), target=here.target)
+    gate.reached()
+    assert post(here)(1, "holder", timeout=0.001).status in ("completed", "timed_out")
+    assert len(requests) >= 3
