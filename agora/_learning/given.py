@@ -1,6 +1,6 @@
 """Which arguments a call gives, so that a routine is trusted only with those of its trial."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import Any
 
 from agora._json import identity
@@ -20,6 +20,10 @@ class Given:
         """The path of each argument that any of the calls gives."""
         root = self._shapes.root
         return set(map(spell, {steps for call in calls for steps in self._walk(root, call, ())}))
+
+    def whole_among(self, paths: Container[str]) -> set[Any]:
+        """The arguments that have no parts, and are at one of these paths."""
+        return {steps[0] for steps in self._leaves if len(steps) == 1 and spell(steps) in paths}
 
     def _walk(self, node: Any, value: Any, steps: Steps) -> Iterator[Steps]:
         if _is_left_out(node, value):

@@ -73,6 +73,8 @@ def run_routine(code: str, value: Any, name: str, host: Callable[..., Any]) -> A
 
 
 def plain(value: Any) -> Any:
+    if type(value) is str:  # the sandbox holds only valid text
+        return value
     try:
         return _json.loads(_json.dumps(value))
     except _json.BadValue as error:

@@ -35,13 +35,16 @@ class BrowserGuard:
     def __init__(self, allowed_hosts: Iterable[str]) -> None:
         hosts = [allowed_hosts] if isinstance(allowed_hosts, str) else allowed_hosts
         self._allowed = {_name(host) for host in hosts} - {""}
+        self._last_admitted = ""
 
     def check(self, environ: Mapping[str, Any]) -> None:
         host, origin = environ.get("HTTP_HOST", ""), environ.get("HTTP_ORIGIN")
         # A page can set X-Forwarded-For, so look at the socket from before any ProxyFix.
         remote = environ.get("werkzeug.proxy_fix.orig", environ).get("REMOTE_ADDR") or ""
-        if host and (self._allowed or is_loopback(remote)) and not self._admits(_name(host)):
-            raise _forbidden("Host", host)
+        if host not in ("", self._last_admitted) and (self._allowed or is_loopback(remote)):
+            if not self._admits(_name(host)):
+                raise _forbidden("Host", host)
+            self._last_admitted = host
         if origin is not None and not (
             origin.partition("://")[2].lower() == host.lower() or _name(origin) in self._allowed
         ):

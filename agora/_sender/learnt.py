@@ -42,11 +42,13 @@ class Routine:
     def __init__(self, binding: Binding, ours: Outline, task: Published | None) -> None:
         self._binding, self.task = binding, task
         self._given = Given(ours.inputs)
+        self._tested = self._given.whole_among(binding.arguments)
         self.stale_at = time.monotonic() + RECHECK_SECONDS
 
     def carry(self, call: Call, arguments: bytes) -> Any:
         data = _json.loads(arguments)
-        if untested := self._given.by([data]).difference(self._binding.arguments):
+        doubtful = {name: value for name, value in data.items() if name not in self._tested}
+        if doubtful and (untested := self._given.by([doubtful]) - set(self._binding.arguments)):
             call.route = self._stand_in(call, untested)
             return call.route.carry(call, arguments)
         requests: list[Any] = []

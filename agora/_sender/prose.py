@@ -1,7 +1,6 @@
 """The protocol rung: the model follows a document, and its exchanges become a routine's tests."""
 
 import contextlib
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -22,13 +21,9 @@ from agora._wire.prose import read_prose
 MAX_ROUNDS = 8
 
 
-@contextlib.contextmanager
-def _talk_under(call: Call, binding: Binding, *, multiround: bool) -> Iterator[Talk]:
+def _say(call: Call, binding: Binding, talk: Talk, message: str) -> Any:
     try:
-        with Talk(
-            lambda: call.link, binding.protocol, binding.document, multiround=multiround
-        ) as talk:
-            yield talk
+        return talk(message)
     except Refusal as refusal:
         if refusal.code != ErrorCode.UNSUPPORTED_PROTOCOL:
             raise
@@ -40,6 +35,10 @@ def _talk_under(call: Call, binding: Binding, *, multiround: bool) -> Iterator[T
             progress.exchanges = []
         call.learner.failed(subject(call), f"The protocol for {binding.task}", refusal)
         raise Rebind from None
+
+
+def _talk(call: Call, binding: Binding, *, multiround: bool) -> Talk:
+    return Talk(lambda: call.link, binding.protocol, binding.document, multiround=multiround)
 
 
 def _without_protocol(call: Call, binding: Binding, refusal: Refusal) -> Exception:
@@ -57,8 +56,7 @@ def raise_if_no_result(call: Call, document: str, request: str, reply: str) -> N
 
 
 def say_under(call: Call, binding: Binding, message: str) -> str:
-    with _talk_under(call, binding, multiround=False) as talk:
-        return routines.as_text(talk(message))
+    return routines.as_text(_say(call, binding, _talk(call, binding, multiround=False), message))
 
 
 def bounded(call: Call, reply: Any) -> str:
@@ -84,10 +82,11 @@ class Prose:
         data, session = _json.loads(arguments), call.session()
         message = speaking.compose(session, call.outline, self._document.text, data)
         turns: list[tuple[str, str]] = []
-        with _talk_under(call, self._binding, multiround=self._document.multiround) as talk:
+        with _talk(call, self._binding, multiround=self._document.multiround) as talk:
             while True:
                 try:
-                    turns.append((message, bounded(call, talk(message))))
+                    reply = talk(message) if turns else _say(call, self._binding, talk, message)
+                    turns.append((message, bounded(call, reply)))
                 except Refusal as refusal:
                     if not turns:
                         raise

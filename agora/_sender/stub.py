@@ -54,6 +54,9 @@ class RemoteTask(Generic[P, R]):
                 if p.name != signature.context and p.kind is not p.VAR_POSITIONAL
             ]
         )
+        parameters = self._python.parameters.values()
+        self._names = [p.name for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD]
+        self._is_simple = len(self._names) == len(parameters)
 
     @property
     def schema(self) -> TaskSchema:
@@ -99,6 +102,15 @@ class RemoteTask(Generic[P, R]):
         return await _threads.in_thread(lambda: self._call_now(*call))
 
     def _call_now(self, args: tuple[Any, ...], kwargs: dict[str, Any], options: Options) -> Any:
+        return self._execute(self._definition.contract, self._bind(args, kwargs), options)
+
+    def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+        if self._is_simple:  # `inspect` takes a fiftieth of a whole call
+            given = dict(zip(self._names, args, strict=False))
+            if kwargs:
+                given.update({name: kwargs[name] for name in self._names if name in kwargs})
+            if len(given) == len(args) + len(kwargs):
+                return given
         try:
             # A missing argument is left for the schema to name.
             arguments = self._python.bind_partial(*args, **kwargs).arguments
@@ -111,7 +123,7 @@ class RemoteTask(Generic[P, R]):
             ) from None
         if self._extras:
             arguments.update(arguments.pop(self._extras, {}))
-        return self._execute(self._definition.contract, arguments, options)
+        return arguments
 
     if not TYPE_CHECKING:  # or checkers would accept any misspelt name
 

@@ -87,7 +87,7 @@ def write_request(
 ) -> bytes:
     return b'{"protocolHash":%b,"protocolSources":%b,%b"body":%b}' % (
         _json.dumps(digest),
-        _json.dumps(sources),
+        _json.dumps(sources) if sources else b"[]",
         b'"multiround":true,' if multiround else b"",
         body,
     )
