@@ -1,6 +1,7 @@
 """Learnt bindings, and their place in the store."""
 
 import hashlib
+import time
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
@@ -9,6 +10,7 @@ from agora._errors import printable
 from agora._store.base import Store
 
 KIND = "binding"
+RECHECK_SECONDS = 1
 #: What is recorded on the way to a binding, under the id that it has or will have.
 PROGRESS, PROPOSAL = TRAIL = ("progress", "proposal")
 
@@ -73,10 +75,19 @@ def _from_record(record: dict[str, Any]) -> Binding:
 class Bindings:
     def __init__(self, store: Store) -> None:
         self._store = store
+        #: By id: a routine's binding, and when to read it again.
+        self._routines: dict[str, tuple[Binding, float]] = {}
 
     def get(self, binding_id: str) -> Binding | None:
         record = self._store.get(KIND, binding_id)
         return None if record is None else _from_record(record)
+
+    def recent(self, binding_id: str) -> Binding | None:
+        """`get`, except that another process's change to a routine may show a moment late."""
+        binding, stale_at = self._routines.get(binding_id, (None, 0))
+        if time.monotonic() >= stale_at and (binding := self.get(binding_id)) and binding.routine:
+            self._routines[binding_id] = binding, time.monotonic() + RECHECK_SECONDS
+        return binding
 
     def all(self) -> list[Binding]:
         return [_from_record(record) for record in self._store.values(KIND).values()]
@@ -88,9 +99,11 @@ class Bindings:
     def save(self, binding: Binding) -> None:
         name = binding.task if binding.side == "sender" else binding.target
         self._store.put(KIND, binding.id, asdict(binding), owner=f"{binding.side}:{name}")
+        self._routines = {}
 
     def forget(self, binding: Binding, *, keep_progress: bool = False) -> None:
         """Drop it, and what was recorded on the way to it."""
         with self._store.transaction(binding.id):
             for kind in (KIND,) if keep_progress else (KIND, *TRAIL):
                 self._store.delete(kind, binding.id)
+        self._routines = {}

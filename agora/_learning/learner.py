@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 
 from agora import _threads
 from agora._errors import AgoraError, ErrorCode, Refusal, printable, setting_error
@@ -49,7 +50,7 @@ class Learner:
                 self._store = self._store or open_store(self.place)
         return self._store
 
-    @property
+    @cached_property
     def bindings(self) -> Bindings:
         return Bindings(self.store)
 

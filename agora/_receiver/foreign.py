@@ -52,7 +52,7 @@ class ForeignProtocols:
         if not learner.settings.foreign_protocols:
             raise envelope.unsupported(self._why_not_own(digest, sources))
         key = key_of(self._registry.fingerprint(), self._name, digest)
-        if (binding := learner.bindings.get(key)) is None:
+        if (binding := learner.bindings.recent(key)) is None:
             text = self._imported().get(digest)
             if text is None and learner.model:
                 text = text_from(sources, digest)

@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 
 from agora import _json
 from agora._errors import AgoraError, ErrorCode, Refusal, printable
-from agora._learning.bindings import Binding
+from agora._learning.bindings import RECHECK_SECONDS, Binding
 from agora._learning.given import Given
 from agora._learning.mapping import Mapping
 from agora._learning.sandbox import RoutineFailed, plain, run_routine
@@ -15,8 +15,6 @@ from agora._sender.call import Call, Rebind
 from agora._sender.catalog import Published
 from agora._sender.prose import Prose, raise_if_no_result, say_under
 from agora._sender.setbacks import how_to_retry
-
-RECHECK_SECONDS = 1
 
 
 class Mapped:
