@@ -1,5 +1,6 @@
 """The instances of addressed tasks, and their saved state."""
 
+import functools
 import threading
 import time
 from collections import OrderedDict
@@ -19,6 +20,8 @@ from agora._runs.values import AgentId, check_name
 
 STATE = "state"
 MAX_STATE_BYTES = 16 * 1024 * 1024
+
+_agent_id = functools.lru_cache(maxsize=1024)(AgentId)
 
 
 @dataclass
@@ -80,7 +83,7 @@ class Directory:
         return method
 
     def deliver(self, execution: Execution, message: Any, context: Context) -> bytes:
-        agent_id = AgentId(**execution.details["recipient"])
+        agent_id = _agent_id(**execution.details["recipient"])
         method = self.method(agent_id, execution.details["type"])
         if (handler := self._handlers.get(id(method))) is None:
             handler = TaskHandler(method.signature, method.contract, self._limits.max_reply_bytes)

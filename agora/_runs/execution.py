@@ -279,7 +279,9 @@ class Execution:
         with self.changed:
             self.finished = True
             self.changed.notify_all()
-        self._give_slot()
+            had, self.has_slot = self.has_slot, False
+        if had:
+            self._slots.give()
 
     def _give_slot(self) -> None:
         with self.changed:

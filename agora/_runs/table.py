@@ -1,5 +1,6 @@
 """Every statement that touches one receiver's runs."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import fields
 from operator import attrgetter
@@ -21,6 +22,11 @@ _OPEN = "FROM runs WHERE receiver = ? AND ended IS NULL"
 _COUNT = f"SELECT (SELECT count(*) {_OPEN}), (SELECT count(*) {_OPEN} AND address = ?)"
 _EVENTS = "SELECT sequence, kind, data, time FROM events WHERE run = ? AND sequence > ?"
 _inserted, _updated = attrgetter(*_NAMES[1:]), attrgetter(*_CHANGING, "serial")
+
+
+@functools.cache
+def _add_events(count: int) -> str:
+    return "INSERT INTO events VALUES " + ", ".join(["(?, ?, ?, ?, ?)"] * count)
 
 
 class Table:
@@ -70,9 +76,10 @@ class Table:
         return [row[:2] for row in rows if tuple(row[2:]) == (self.receiver, caller, None)]
 
     def add_events(self, run: Run, events: Sequence[EventRow]) -> None:
-        values = [value for event in events for value in (run.serial, *event)]
-        rows = ", ".join(["(?, ?, ?, ?, ?)"] * len(events))
-        self.store.sql(f"INSERT INTO events VALUES {rows}", *values)
+        values: list[Any] = []
+        for event in events:
+            values += (run.serial, *event)
+        self.store.sql(_add_events(len(events)), *values)
 
     def events(self, run: Run, after: int, limit: int) -> list[EventRow]:
         return self.store.sql(f"{_EVENTS} ORDER BY sequence LIMIT ?", run.serial, after, limit)

@@ -31,6 +31,7 @@ class SqliteStore(Store):
     """One connection, which a transaction holds for its thread alone."""
 
     _actions: list[Callable[[], None]]
+    _last_row: int | None
 
     def __init__(self, path: str) -> None:
         self.path = path
@@ -40,7 +41,9 @@ class SqliteStore(Store):
     def sql(self, statement: str, *values: Any) -> list[Any]:
         with self._locked():
             try:
-                return self._execute(statement, values).fetchall()
+                cursor = self._execute(statement, values)
+                self._last_row = cursor.lastrowid
+                return cursor.fetchall()
             except (sqlite3.OperationalError, OSError) as error:
                 raise store_error(f"The store {self.path} cannot be used: {error}.") from None
             except sqlite3.DatabaseError as error:
@@ -48,7 +51,7 @@ class SqliteStore(Store):
 
     def insert(self, statement: str, *values: Any) -> int:
         self.sql(statement, *values)  # RETURNING would double its cost
-        return int(self.sql("SELECT last_insert_rowid()")[0][0])
+        return self._last_row or 0
 
     def _execute(self, statement: str, values: tuple[Any, ...]) -> sqlite3.Cursor:
         return self._connected().execute(statement, values)
