@@ -1,6 +1,7 @@
 """waitress on a background thread, with what it lacks: a drain, JSON errors, threads on demand."""
 
 import contextlib
+import io
 import os
 import select
 import threading
@@ -9,6 +10,7 @@ from typing import Any, cast
 
 from waitress import wasyncore
 from waitress.channel import HTTPChannel
+from waitress.parser import HTTPRequestParser
 from waitress.server import create_server
 from waitress.task import ErrorTask, ThreadedTaskDispatcher, WSGITask
 
@@ -75,7 +77,17 @@ class _Task(WSGITask):
             channel.write_soon(b"")
 
 
+class _Parser(HTTPRequestParser):
+    def get_body_stream(self) -> Any:
+        """waitress holds a small body as bytes, and would build a buffer of its own round it."""
+        held: Any = None if self.body_rcv is None else self.body_rcv.getbuf()
+        if held is not None and held.buf is None:
+            return io.BytesIO(held.strbuf)
+        return super().get_body_stream()
+
+
 class _Channel(HTTPChannel):
+    parser_class = _Parser
     task_class = _Task
     error_task_class = _JsonErrorTask
     hold_next = False

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import io
 from collections.abc import Callable
 from typing import Any
 from urllib.parse import quote
@@ -176,6 +177,9 @@ def _read_body(current: Request, limit: int) -> bytes:
         raise Refusal(
             "The Content-Type must be application/json.", code=ErrorCode.INVALID_REQUEST, status=415
         )
+    stream = current.environ["wsgi.input"]
+    if type(stream) is io.BytesIO and current.environ.get("wsgi.input_terminated"):
+        vars(current).setdefault("stream", stream)  # all in memory, so there is no read to bound
     # One byte more than the limit, since a chunked body is cut there without an error.
     current.max_content_length = limit + 1
     try:

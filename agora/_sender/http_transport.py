@@ -34,11 +34,7 @@ class HttpTransport:
         self.label, self._base = url, ""
         self._pool = Pool(url, ca_file)
         self._max_reply_bytes = max_reply_bytes
-        self._headers = {
-            "User-Agent": "agora-tasks",
-            "Accept-Encoding": "identity",
-            **self._pool.headers,
-        }
+        self._headers = {"User-Agent": "agora-tasks", **self._pool.headers}
 
     def close(self) -> None:
         self._pool.close()
