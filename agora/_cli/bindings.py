@@ -45,11 +45,9 @@ def _on_store(*, creates: bool = False) -> Callable[[Command], Command]:
 
 
 def _require_existing(store: Any) -> None:
-    if isinstance(store, SqliteStore):
-        where, exists = f"at {store.path}", store.exists()
-    else:
-        where, exists = f"in the schema {store.schema}", store.exists()
-    if not exists:
+    if not store.exists():
+        is_file = isinstance(store, SqliteStore)
+        where = f"at {store.path}" if is_file else f"in the schema {store.schema}"
         raise setting_error(f"There is no store {where}. Check --store or AGORA_STORE.")
 
 

@@ -279,9 +279,7 @@ class Execution:
         with self.changed:
             self.finished = True
             self.changed.notify_all()
-            had, self.has_slot = self.has_slot, False
-        if had:
-            self._slots.give()
+        self._give_slot()
 
     def _give_slot(self) -> None:
         with self.changed:

@@ -55,19 +55,13 @@ def read_reply(stream: BinaryIO, limit: int, may_stream: bool) -> tuple[HttpRepl
 def _line(stream: BinaryIO, room: int = _MAX_HEAD_BYTES) -> bytes:
     line = stream.readline(room)
     if not line.endswith(b"\n"):
-        raise _cut(line, room)
+        raise ValueError("the headers are too long" if len(line) == room else "it was closed")
     return line
-
-
-def _cut(line: bytes, room: int) -> ValueError:
-    return ValueError("the headers are too long" if len(line) == room else "it was closed")
 
 
 def _headers(stream: BinaryIO) -> dict[str, str]:
     headers, room = {}, _MAX_HEAD_BYTES
-    while (line := stream.readline(room)) not in (b"\r\n", b"\n"):
-        if line[-1:] != b"\n":
-            raise _cut(line, room)
+    while (line := _line(stream, room)) not in (b"\r\n", b"\n"):
         room -= len(line)
         name, _, value = line.decode("latin-1").partition(":")
         headers[name.lower()] = value.strip()
