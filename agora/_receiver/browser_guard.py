@@ -27,7 +27,12 @@ def is_loopback(address: str) -> bool:
 
 
 def _name(authority: str) -> str:
-    match = _AUTHORITY.fullmatch(authority[:300].strip().lower())
+    return _short_name(authority[:300])
+
+
+@functools.lru_cache(maxsize=256)
+def _short_name(authority: str) -> str:
+    match = _AUTHORITY.fullmatch(authority.strip().lower())
     return match[1].removesuffix(".") if match else ""
 
 
@@ -35,16 +40,13 @@ class BrowserGuard:
     def __init__(self, allowed_hosts: Iterable[str]) -> None:
         hosts = [allowed_hosts] if isinstance(allowed_hosts, str) else allowed_hosts
         self._allowed = {_name(host) for host in hosts} - {""}
-        self._last_admitted = ""
 
     def check(self, environ: Mapping[str, Any]) -> None:
         host, origin = environ.get("HTTP_HOST", ""), environ.get("HTTP_ORIGIN")
         # A page can set X-Forwarded-For, so look at the socket from before any ProxyFix.
         remote = environ.get("werkzeug.proxy_fix.orig", environ).get("REMOTE_ADDR") or ""
-        if host not in ("", self._last_admitted) and (self._allowed or is_loopback(remote)):
-            if not self._admits(_name(host)):
-                raise _forbidden("Host", host)
-            self._last_admitted = host
+        if host and (self._allowed or is_loopback(remote)) and not self._admits(_name(host)):
+            raise _forbidden("Host", host)
         if origin is not None and not (
             origin.partition("://")[2].lower() == host.lower() or _name(origin) in self._allowed
         ):

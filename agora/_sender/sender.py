@@ -36,6 +36,7 @@ from agora._sender.transport import LocalTransport, Transport
 from agora._store.opening import StoreSetting
 from agora._wire.document import read_document
 from agora._wire.exchange import Endpoint
+from agora._wire.prose import read_prose
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -195,8 +196,10 @@ class Sender:
         """
         link = functools.partial(self._link, Options(target, timeout, token))
         link()
-        digest = None if protocol is None else read_document(protocol).hash
-        return Talk(link, digest, protocol, multiround=True)
+        if protocol is None:
+            return Talk(link, multiround=True)
+        digest = read_document(protocol).hash
+        return Talk(link, digest, protocol, multiround=read_prose(protocol).multiround)
 
     def attach(
         self, target: Target, run_id: str, *, output_type: Any = None, token: str | None = None

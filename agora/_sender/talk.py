@@ -12,7 +12,6 @@ from agora._models.conversation import Conversation
 from agora._sender.peer import Link
 from agora._wire import envelope
 from agora._wire.hashes import as_base64
-from agora._wire.prose import read_prose
 from agora._wire.sources import as_data_uri
 
 CLOSE_SECONDS = 5
@@ -22,7 +21,7 @@ _QUOTED_CHARS = 40
 class Talk(Conversation):
     """A conversation with a receiver. `link` gives each message its credentials and deadline.
 
-    Under a document of one round, each message stands alone, even with `multiround`.
+    Without `multiround`, each message stands alone.
     """
 
     def __init__(
@@ -35,7 +34,7 @@ class Talk(Conversation):
     ) -> None:
         self._link = link
         self._digest, self._document = digest, document
-        self._multiround = multiround and (document is None or read_prose(document).multiround)
+        self._multiround = multiround
         self._path = ""
         self._over = False
         self._lock = threading.Lock()
