@@ -28,14 +28,11 @@ lint: $(READY)
 	$(BIN)/lint-imports
 
 bench: $(READY)
-	$(BIN)/python -m benchmarks.speed
-	$(BIN)/python -m benchmarks.footprint
-	$(BIN)/python -m benchmarks.cost
-	$(BIN)/python -m benchmarks.rungs
-	$(BIN)/python -m benchmarks.agents
-	$(BIN)/python -m benchmarks.cluster.speed
-	$(BIN)/python -m benchmarks.cluster.faults
-	$(BIN)/python -m benchmarks.runs
+	status=0; \
+	for name in speed footprint cost rungs agents cluster.speed cluster.faults runs; do \
+		$(BIN)/python -m benchmarks.$$name || status=1; \
+	done; \
+	exit $$status
 
 live: $(READY)
 	$(BIN)/python -m benchmarks.live $(ARGS)
