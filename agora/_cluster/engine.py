@@ -17,6 +17,7 @@ from agora._runs.engine import WORK, Engine, Host
 from agora._runs.ledger import Change
 from agora._runs.outages import log
 from agora._runs.record import Ending, Run
+from agora._runs.slots import Slot
 from agora._store.base import CommitLost
 from agora._store.postgres import PostgresStore
 from agora._threads import threads
@@ -122,7 +123,8 @@ class ClusterEngine(Engine):
     def _fetch_all(self) -> None:
         while self._wants_work():
             with self._fetching:
-                if self._halted or not self._host.slots.try_take() or not self._fetch():
+                slot = Slot()
+                if self._halted or not self._host.slots.try_take(slot) or not self._fetch(slot):
                     return
 
     def _wants_work(self) -> bool:
@@ -132,7 +134,7 @@ class ClusterEngine(Engine):
         own = "AND worker = ? AND status = 'queued' LIMIT 1"
         return not self._host.closing or bool(self._table.open("id", own, self.worker))
 
-    def _fetch(self) -> bool:
+    def _fetch(self, slot: Slot) -> bool:
         """With a slot in hand, which it passes on or gives back. False if there was no job."""
         host, execution, run = self._host, None, None
         try:
@@ -145,7 +147,7 @@ class ClusterEngine(Engine):
                 queued = self._table.get(run_id)
                 if host.closing and queued and not queued.ended and queued.worker != worker:
                     raise _NotOurs
-                execution = host.register(run_id)
+                execution = host.register(run_id, slot)
                 if queued is not None:
                     run = host.ledger.claim(run_id, worker, execution.attempt)
                 if run is None:  # it was cancelled, or timed out, in the queue
@@ -157,7 +159,7 @@ class ClusterEngine(Engine):
             raise
         finally:
             if execution is None:
-                host.slots.give(quietly=True)
+                host.slots.give(slot, quietly=True)
             elif run is None:
                 host.release(execution)
             else:

@@ -57,6 +57,8 @@ class Desk:
             if shared.pid not in self._runtimes:
                 if self.closing:
                     raise stopping()
+                if self._runtimes:
+                    self.post.directory.unlock()
                 self._runtimes[shared.pid] = Runtime(
                     self._learner.store, self._name, self, self._limits, self._slots, self._engine
                 )

@@ -64,6 +64,13 @@ class Directory:
                 raise SchemaError(f"That instance already has the address {instance.id}.")
             self._bound[agent_id] = _Place(instance, _prepare(instance, agent_id))
 
+    def unlock(self) -> None:
+        """In a forked child, which lacks the threads that were handling messages."""
+        self._lock = threading.Lock()
+        for places in (self._bound, self._droppable, self._kept):
+            for place in places.values():
+                place.lock, place.users = threading.Lock(), 0
+
     def types(self) -> set[str]:
         """Those that a subscription can reach."""
         with self._lock:

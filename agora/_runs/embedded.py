@@ -9,6 +9,7 @@ from agora._runs.engine import Engine, Host
 from agora._runs.ledger import Change
 from agora._runs.presence import Presence
 from agora._runs.record import Ending, Run
+from agora._runs.slots import Slot
 from agora._threads import threads
 
 #: How long a dead process's run waits for a process that has its task.
@@ -22,7 +23,7 @@ class EmbeddedEngine(Engine):
         self._host, self._table = host, host.ledger.table
         self._presence = Presence(store_path)
         self._lock = threading.Lock()
-        self._ready: deque[str] = deque()
+        self._ready: deque[tuple[str, Slot]] = deque()
         #: Those in `_ready`, and those being executed.
         self._offered: set[str] = set()
         #: Addresses at which one of our runs may be waiting its turn.
@@ -92,17 +93,20 @@ class EmbeddedEngine(Engine):
     def _offer(self, run_id: str) -> None:
         with self._lock:
             if run_id not in self._offered:
+                self._ready.append((run_id, Slot()))
                 self._offered.add(run_id)
-                self._ready.append(run_id)
         self._dispatch()
 
     def _dispatch(self) -> None:
+        """After Ctrl-C the next call goes on. Of two attempts at a run, only one can claim it."""
+        ready = self._ready
         with self._lock:
-            while self._ready and not self._stopped and self._host.slots.try_take():
-                threads().run(self._execute, self._ready.popleft())
+            while ready and not self._stopped and self._host.slots.try_take(ready[0][1]):
+                threads().run(self._execute, *ready[0])
+                ready.popleft()
 
-    def _execute(self, run_id: str) -> None:
+    def _execute(self, run_id: str, slot: Slot) -> None:
         try:
-            self._host.execute(run_id)
+            self._host.execute(run_id, slot)
         finally:
             self._offered.discard(run_id)

@@ -6,7 +6,7 @@ from typing import Protocol
 from agora._runs.execution import Execution
 from agora._runs.ledger import Change, Ledger
 from agora._runs.record import Run
-from agora._runs.slots import Slots
+from agora._runs.slots import Slot, Slots
 
 WORK = "+"
 
@@ -18,10 +18,10 @@ class Host(Protocol):
     slots: Slots
     closing: bool
 
-    def execute(self, run_id: str) -> None:
+    def execute(self, run_id: str, slot: Slot) -> None:
         """Run a queued run on this thread. It takes over a slot, and gives it back."""
 
-    def register(self, run_id: str) -> Execution:
+    def register(self, run_id: str, slot: Slot) -> Execution:
         """For an engine that makes the claim itself. The execution takes over a slot."""
 
     def execute_claimed(self, execution: Execution) -> None: ...

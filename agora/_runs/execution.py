@@ -15,7 +15,7 @@ from agora._runs.journal import Journal
 from agora._runs.ledger import Change, Fenced, Ledger, cancelled, timed_out
 from agora._runs.outages import persistently, unwritable
 from agora._runs.record import Run
-from agora._runs.slots import Slots
+from agora._runs.slots import Slot, Slots
 from agora._threads import in_thread, threads
 
 T = TypeVar("T")
@@ -55,9 +55,9 @@ class Execution:
     run: Run
 
     def __init__(
-        self, run_id: str, attempt: str, ledger: Ledger, slots: Slots, limits: Limits
+        self, run_id: str, attempt: str, slot: Slot, ledger: Ledger, slots: Slots, limits: Limits
     ) -> None:
-        self.run_id, self.attempt = run_id, attempt
+        self.run_id, self.attempt, self._slot = run_id, attempt, slot
         self.ledger, self.limits, self._slots = ledger, limits, slots
         #: Why the handler should end, once it should; and whether it has been told.
         self.stop: TaskError | None = None
@@ -71,8 +71,8 @@ class Execution:
         #: Writes to make with the result, if the run completes.
         self.with_result: list[Callable[[], None]] = []
         self.answers: dict[str, str | None] = {}
-        self.changed = threading.Condition()
-        self.has_slot = True
+        self._lock = threading.RLock()
+        self.changed = threading.Condition(self._lock)
         self.thread = 0
         self._on_answer: dict[str, Callable[[str], None]] = {}
         self._steering: dict[int, str] = {}
@@ -259,33 +259,26 @@ class Execution:
         try:
             with self._parking:
                 self._waits += 1
-                if self.has_slot:
+                if self._slot.held:
                     self.write(lambda change: _become(change, "waiting"))
-                    self._give_slot()
+                    self._slots.give(self._slot)
             yield
         finally:
             with self._parking:
                 self._waits -= 1
-                if not (self._waits or self.has_slot or self.stop or self.finished):
-                    self._slots.take()
-                    self.has_slot = True
+                if not (self._waits or self._slot.held or self.stop or self.finished):
+                    self._slots.take(self._slot)
                     if self.finished:
-                        self._give_slot()
+                        self._slots.give(self._slot)
                     else:
                         self.write(lambda change: _become(change, "running"))
 
     def finish(self) -> None:
         """The handler has returned. Any thread that it left waiting gives up."""
-        with self.changed:
+        with self._lock:  # Ctrl-C can leave it held if it is entered through the Condition
             self.finished = True
             self.changed.notify_all()
-        self._give_slot()
-
-    def _give_slot(self) -> None:
-        with self.changed:
-            had, self.has_slot = self.has_slot, False
-        if had:
-            self._slots.give()
+        self._slots.give(self._slot)
 
 
 def _become(change: Change, status: Any) -> None:

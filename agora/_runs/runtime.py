@@ -19,7 +19,7 @@ from agora._runs.monitor import Monitor
 from agora._runs.outages import log, persistently, unwritable
 from agora._runs.reading import Reader
 from agora._runs.record import Ending, Run, new_id
-from agora._runs.slots import Slots
+from agora._runs.slots import Slot, Slots
 from agora._runs.states import Status
 from agora._runs.table import Table
 from agora._store.base import Store
@@ -75,12 +75,15 @@ class Runtime:
         return execution.retrying(lambda: self._accept(order))
 
     def _accept(self, order: Order) -> Run:
-        begun: list[Execution] = []
+        slot, lent = Slot(), order.lends_thread and self.engine.is_local
+        execution: Execution | None = None
 
         def enqueue(change: Change, ahead: int) -> None:
-            if order.lends_thread and not ahead and self.engine.is_local and self.slots.try_take():
+            nonlocal execution
+            if lent and not ahead and self.slots.try_take(slot):
                 run_id = change.run.id  # as good a token as any for its first attempt
-                begun.append(self.register(run_id, attempt=run_id))
+                execution = self._execution(run_id, run_id, slot)
+                self._hold(execution)
                 change.start(self.engine.worker, run_id)
             else:
                 self.engine.enqueue(change, ahead)
@@ -88,13 +91,18 @@ class Runtime:
         try:
             run = accept(self.ledger, self.limits, order, self.engine.worker, enqueue)
             self.monitor.due = min(self.monitor.due, run.deadline)
-            if not begun:
+            if execution is None:
                 return run
-            return self._conduct(begun[0], lambda: self._work(begun[0], run, order.input)) or run
-        except BaseException:
-            if begun and not begun[0].finished:
-                self._abandon(begun[0])
-                self.release(begun[0])
+            work = functools.partial(self._work, execution, run, order.input)
+            return self._conduct(execution, work) or run
+        except BaseException as error:
+            if not isinstance(error, Exception):  # it may have come anywhere, even in a `finally`
+                self.table.store.let_go()
+                self.monitor.due = 0  # its round starts a run that was stored and not offered
+            if execution is not None:
+                self._abandon(execution)
+                self.release(execution)
+            self.slots.give(slot)
             raise
 
     def control(self, run_id: str, caller: str, control: Control) -> Run:
@@ -122,8 +130,8 @@ class Runtime:
         for execution in self.executions.get(run_id, ()):
             execution.refresh()
 
-    def execute(self, run_id: str) -> None:
-        execution = self.register(run_id)
+    def execute(self, run_id: str, slot: Slot) -> None:
+        execution = self.register(run_id, slot)
         claim = functools.partial(self.ledger.claim, run_id, self.engine.worker, execution.attempt)
         self._conduct(execution, lambda: self._begin(execution, claim))
 
@@ -132,19 +140,26 @@ class Runtime:
         read = functools.partial(self.table.get, execution.run_id, lock=True)
         self._conduct(execution, lambda: self._begin(execution, read))
 
-    def register(self, run_id: str, attempt: str = "") -> Execution:
+    def register(self, run_id: str, slot: Slot) -> Execution:
         """Before the claim, so that no control can slip between the two."""
-        execution = Execution(run_id, attempt or new_id(), self.ledger, self.slots, self.limits)
+        execution = self._execution(run_id, new_id(), slot)
+        self._hold(execution)
+        return execution
+
+    def _execution(self, run_id: str, attempt: str, slot: Slot) -> Execution:
+        return Execution(run_id, attempt, slot, self.ledger, self.slots, self.limits)
+
+    def _hold(self, execution: Execution) -> None:
+        run_id = execution.run_id
         with self._lock:
             self.executions[run_id] = (*self.executions.get(run_id, ()), execution)
-        return execution
 
     def release(self, execution: Execution) -> None:
         execution.finish()
         with self._lock:
-            others = self.executions.pop(execution.run_id)
-            if len(others) > 1:
-                self.executions[execution.run_id] = tuple(e for e in others if e is not execution)
+            held = self.executions.pop(execution.run_id, ())
+            if others := [each for each in held if each is not execution]:
+                self.executions[execution.run_id] = tuple(others)
 
     def _conduct(self, execution: Execution, attempt: Callable[[], Run | None]) -> Run | None:
         try:
@@ -153,9 +168,6 @@ class Runtime:
             pass
         except AgoraError as error:
             self._fail_unwritten(execution.run_id, error)
-        except KeyboardInterrupt:  # on a caller's own thread
-            self._abandon(execution)
-            raise
         finally:
             self.release(execution)
         return None

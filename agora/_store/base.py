@@ -91,6 +91,10 @@ class Store(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
+    def let_go(self) -> None:
+        """Undo any transaction that Ctrl-C left open on this thread."""
+        return
+
     def put_off(self, write: Callable[[], None]) -> None:
         """End a transaction with `write`, which may then wait until something could see it."""
         write()

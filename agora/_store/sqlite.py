@@ -11,6 +11,7 @@ from typing import Any
 
 from agora._errors import AgoraError
 from agora._store.base import ANYTHING, FORMAT_VERSION, Feed, Store, store_error
+from agora._store.forking import pause_for_forks
 from agora._store.tables import definitions
 from agora._threads import shared
 
@@ -37,9 +38,10 @@ class SqliteStore(Store):
         self.path = path
         self._connection: sqlite3.Connection | None = None
         self._enter_process()
+        pause_for_forks(self)
 
     def sql(self, statement: str, *values: Any) -> list[Any]:
-        with self._locked():
+        with self.lock():
             try:
                 cursor = self._execute(statement, values)
                 self._last_row = cursor.lastrowid
@@ -72,7 +74,7 @@ class SqliteStore(Store):
         return self
 
     def __enter__(self) -> None:
-        self._locked().acquire()
+        self.lock().acquire()
         try:
             if not self._depth:
                 self._begin()
@@ -95,6 +97,14 @@ class SqliteStore(Store):
             self._lock.release()
         for action in actions if kind is None else ():
             action()
+
+    def let_go(self) -> None:
+        with self.lock():
+            self._depth, self._actions = 0, []
+            self._end(commit=False)
+        with contextlib.suppress(RuntimeError):  # once this thread no longer holds it
+            while True:
+                self._lock.release()
 
     def _begin(self) -> None:
         self.sql("BEGIN IMMEDIATE")
@@ -123,7 +133,7 @@ class SqliteStore(Store):
                 self._connection.close()
                 self._connection = None
 
-    def _locked(self) -> "threading.RLock":
+    def lock(self) -> "threading.RLock":
         if self._pid != shared.pid:
             self._enter_process()
         return self._lock
