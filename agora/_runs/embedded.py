@@ -16,14 +16,19 @@ from agora._threads import threads
 ORPHAN_SECONDS = 60
 
 
+class _Turn(Slot):
+    def __init__(self, run_id: str) -> None:
+        self.run_id, self.begun = run_id, False
+
+
 class EmbeddedEngine(Engine):
     is_local = True
 
     def __init__(self, host: Host, store_path: str) -> None:
         self._host, self._table = host, host.ledger.table
-        self._presence = Presence(store_path)
+        self._presence, self._in_memory = Presence(store_path), store_path == ":memory:"
         self._lock = threading.Lock()
-        self._ready: deque[tuple[str, Slot]] = deque()
+        self._ready: deque[_Turn] = deque()
         #: Those in `_ready`, and those being executed.
         self._offered: set[str] = set()
         #: Addresses at which one of our runs may be waiting its turn.
@@ -82,7 +87,10 @@ class EmbeddedEngine(Engine):
         run = self._table.get(run_id)
         if run is None:
             return
-        if self._host.can_run(run):
+        if self._in_memory:  # a copy, made by a fork: the parent goes on with its own
+            error = TaskError("It stayed with the parent process.", code=ErrorCode.OUTCOME_UNKNOWN)
+            self._host.ledger.end(run_id, Ending("failed", error=error))
+        elif self._host.can_run(run):
             self._host.ledger.recover(run_id, dead, self.worker)
         elif self._orphans.setdefault(run_id, time.monotonic()) < time.monotonic() - ORPHAN_SECONDS:
             why = "The process that accepted it stopped, and this one does not have its task."
@@ -93,20 +101,26 @@ class EmbeddedEngine(Engine):
     def _offer(self, run_id: str) -> None:
         with self._lock:
             if run_id not in self._offered:
-                self._ready.append((run_id, Slot()))
+                self._ready.append(_Turn(run_id))
                 self._offered.add(run_id)
         self._dispatch()
 
     def _dispatch(self) -> None:
-        """After Ctrl-C the next call goes on. Of two attempts at a run, only one can claim it."""
+        """If Ctrl-C stops it, the next call goes on, and may hand a turn to a second thread."""
         ready = self._ready
         with self._lock:
-            while ready and not self._stopped and self._host.slots.try_take(ready[0][1]):
-                threads().run(self._execute, *ready[0])
+            while ready and not self._stopped and self._host.slots.try_take(ready[0]):
+                threads().run(self._execute, ready[0])
                 ready.popleft()
 
-    def _execute(self, run_id: str, slot: Slot) -> None:
+    def _execute(self, turn: _Turn) -> None:
+        with self._lock:
+            if turn.begun:
+                return
+            turn.begun = True
+            if self._ready and self._ready[0] is turn:
+                self._ready.popleft()
         try:
-            self._host.execute(run_id, slot)
+            self._host.execute(turn.run_id, turn)
         finally:
-            self._offered.discard(run_id)
+            self._offered.discard(turn.run_id)

@@ -168,12 +168,16 @@ class Runtime:
             pass
         except AgoraError as error:
             self._fail_unwritten(execution.run_id, error)
+        except KeyboardInterrupt:  # while it is still held, so that its work is told to stop
+            self._abandon(execution)
+            raise
         finally:
             self.release(execution)
         return None
 
     def _abandon(self, execution: Execution) -> None:
         """Its run may or may not have been stored. If it was, it must not hold its address."""
+        self.table.store.let_go()
         with contextlib.suppress(AgoraError):
             self.ledger.end(execution.run_id, Ending("cancelled", error=cancelled()))
 

@@ -1,7 +1,6 @@
 """`max_concurrent_runs`."""
 
 import threading
-from collections import deque
 from collections.abc import Callable
 
 
@@ -17,7 +16,7 @@ class Slots:
     def __init__(self, count: int) -> None:
         self._free = count
         self._lock = threading.Lock()
-        self._returning: deque[threading.Lock] = deque()
+        self._returning: dict[Slot, threading.Lock] = {}
         #: Called when a slot has become free for a new run.
         self.on_free: Callable[[], None] = lambda: None
 
@@ -33,26 +32,31 @@ class Slots:
             return slot.held
 
     def take(self, slot: Slot) -> None:
+        """It returns without one if the slot is given up meanwhile."""
         turn = threading.Lock()
         with self._lock:
-            if self._free:
+            if self._free and not slot.held:
                 self._free -= 1
-            else:
-                turn.acquire()
-                self._returning.append(turn)
-        with turn:
-            slot.held = True
+                slot.held = True
+            if slot.held:
+                return
+            turn.acquire()
+            self._returning[slot] = turn
+        turn.acquire()
 
     def give(self, slot: Slot, *, quietly: bool = False) -> None:
         with self._lock:
+            if slot in self._returning:
+                self._returning.pop(slot).release()
             if not slot.held:
                 return
-            slot.held = False
-            if self._returning:
-                turn = self._returning[0]
-                del self._returning[0]  # unlike a call, it leaves Ctrl-C no opening
+            for heir, turn in self._returning.items():
+                # No call comes between these, so neither can Ctrl-C.
+                slot.held, heir.held = False, True
+                del self._returning[heir]
                 turn.release()
                 return
+            slot.held = False
             self._free += 1
         if not quietly:
             self.on_free()

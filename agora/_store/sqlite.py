@@ -99,12 +99,15 @@ class SqliteStore(Store):
             action()
 
     def let_go(self) -> None:
-        with self.lock():
+        if not self.lock().acquire(blocking=False):
+            return
+        try:
             self._depth, self._actions = 0, []
             self._end(commit=False)
-        with contextlib.suppress(RuntimeError):  # once this thread no longer holds it
-            while True:
-                self._lock.release()
+        finally:
+            with contextlib.suppress(RuntimeError):  # once this thread no longer holds it
+                while True:
+                    self._lock.release()
 
     def _begin(self) -> None:
         self.sql("BEGIN IMMEDIATE")

@@ -68,6 +68,21 @@ thread.join()
 os.waitpid(pid, 0)
 """
 
+QUEUED = """
+receiver.subscribe("news", "echo")
+topic = agora.TopicId("news", "shared")
+receipts = [sender.publish_message(n, topic, target=receiver)[0] for n in (-1, 7)]
+entered.wait()
+
+def outcomes():
+    results = [sender.attach(receiver, each.run_id).result() for each in receipts]
+    return " ".join(str(r.error.code if r.error else r.output) for r in results)
+
+os.waitpid(fork(outcomes), 0)
+gate.set()
+print(outcomes())
+"""
+
 
 @pytest.mark.parametrize("place", ["runs.db", ":memory:"])
 def test_the_child_has_every_finished_run_and_can_write(place):
@@ -76,3 +91,8 @@ def test_the_child_has_every_finished_run_and_can_write(place):
 
 def test_the_child_can_use_an_address_that_was_handling_a_message():
     assert run_python("-c", PRELUDE + HANDLING, "runs.db").stdout.split() == ["2"]
+
+
+def test_the_child_does_not_repeat_the_unfinished_runs_in_its_copy_of_a_store():
+    printed = run_python("-c", PRELUDE + QUEUED, ":memory:").stdout.splitlines()
+    assert printed == ["outcome_unknown outcome_unknown", "-1 7"]
