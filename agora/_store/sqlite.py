@@ -93,6 +93,9 @@ class SqliteStore(Store):
         actions, self._actions = self._actions, []
         try:
             self._end(commit=kind is None)
+        except BaseException:
+            self._end(commit=False)  # before another thread can find it open
+            raise
         finally:
             self._lock.release()
         for action in actions if kind is None else ():
@@ -113,13 +116,11 @@ class SqliteStore(Store):
         self.sql("BEGIN IMMEDIATE")
 
     def _end(self, *, commit: bool) -> None:
-        try:
-            if commit:
-                self.sql("COMMIT")
-        finally:
-            if self._connection is not None and self._connection.in_transaction:
-                with contextlib.suppress(sqlite3.Error):
-                    self._connection.rollback()
+        if commit:
+            self.sql("COMMIT")
+        elif self._connection is not None and self._connection.in_transaction:
+            with contextlib.suppress(sqlite3.Error):
+                self._connection.rollback()
 
     def after_commit(self, action: Callable[[], None]) -> None:
         self._actions.append(action)
