@@ -1,20 +1,16 @@
 """Running a model's code, with no files, no network, and one function that we give it."""
 
-import atexit
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Hashable
 from typing import TYPE_CHECKING, Any
 
 from agora import _json, _threads
 from agora._errors import AgoraError, ErrorCode, Refusal, printable
-from agora._limits import MIB
+from agora._learning.stateless import is_stateless
 
 if TYPE_CHECKING:
-    import pydantic_monty
+    from agora._learning.interpreters import Interpreters
 
-SECONDS = 2
-MEMORY_BYTES = 128 * MIB
-MAX_PROCESSES = 64
-WAIT_SECONDS = 30
 MAX_CODE_CHARS = 20_000
 
 
@@ -22,54 +18,56 @@ class RoutineFailed(Exception):
     """The routine itself is at fault: it raised, ran too long, or gave something unusable."""
 
 
-def _pool() -> "pydantic_monty.Monty":
-    import pydantic_monty
+class _Host:
+    """The routine's one function."""
 
-    pool = pydantic_monty.Monty(
-        max_processes=MAX_PROCESSES, checkout_timeout=WAIT_SECONDS, request_timeout=SECONDS * 5
-    ).__enter__()
-    atexit.register(pool.__exit__, None, None, None)
-    return pool
+    def __init__(self, name: str, function: Callable[..., Any]) -> None:
+        self.name, self._function = name, function
+        self.called, self.seconds = False, 0.0
+        self.fatal: Exception | None = None
 
-
-def run_routine(code: str, value: Any, name: str, host: Callable[..., Any]) -> Any:
-    """Call the routine's `run(value)`, in which `name` is `host`, in a session of its own.
-
-    An AgoraError or RoutineFailed from `host` is final: the routine cannot catch it and go on.
-    Any other exception is raised inside the routine.
-    """
-    import pydantic_monty
-
-    fatal: list[Exception] = []
-
-    def guarded(*args: Any, **kwargs: Any) -> Any:
-        if not fatal:
+    def call(self, *args: Any, **kwargs: Any) -> Any:
+        if self.fatal is None:
+            self.called, began = True, time.perf_counter()
             try:
-                return host(*args, **kwargs)
+                return self._function(*args, **kwargs)
             except (AgoraError, RoutineFailed) as error:
-                fatal.append(error)
+                self.fatal = error
+            finally:
+                self.seconds += time.perf_counter() - began
         raise RuntimeError("The call failed.")
 
+
+def run_routine(
+    code: str, value: Any, name: str, function: Callable[..., Any], peer: Hashable = None
+) -> Any:
+    """Call the routine's `run(value)`, in which `name` is `function`.
+
+    An AgoraError or RoutineFailed from `function` is final: the routine cannot catch it and go on.
+    Any other exception is raised inside the routine.
+
+    Calls share a session only if the routine is stateless and they name the same `peer`.
+    """
+    interpreters, host = _threads.shared.once(_interpreters), _Host(name, function)
+    reusable = peer is not None and len(code) <= MAX_CODE_CHARS and is_stateless(code)
     try:
-        with _threads.shared.once(_pool).checkout(
-            limits={"max_feed_duration_secs": SECONDS, "max_memory": MEMORY_BYTES},
-            os_policy={"sleep": "zero"},
-        ) as session:
-            output = session.feed_run(
-                code + "\nrun(_value)",
-                inputs={"_value": value},
-                external_lookup={name: guarded},
-                print_callback=lambda *_: None,
-            )
-    except pydantic_monty.MontyError as error:
-        fatal.append(RoutineFailed(printable(error, 300)))
+        output = interpreters.run(code, value, host, (peer, name, code) if reusable else None)
+    except interpreters.Failure as error:
+        if host.fatal is None:
+            raise RoutineFailed(printable(error, 300)) from None
     except TimeoutError:
         raise Refusal(
             "Every sandbox is busy.", code=ErrorCode.OVERLOADED, status=503, retryable=True
         ) from None
-    if fatal:
-        raise fatal[0]
+    if host.fatal is not None:
+        raise host.fatal
     return plain(output)
+
+
+def _interpreters() -> "Interpreters":
+    from agora._learning.interpreters import Interpreters
+
+    return Interpreters()
 
 
 def plain(value: Any) -> Any:

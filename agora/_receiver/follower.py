@@ -47,7 +47,7 @@ class Follower:
             self._record(Exchange(text, toolbox.ran, reply), first=first)
         else:
             try:
-                reply, rung = self._by_routine(text, toolbox), "routine"
+                reply, rung = self._by_routine(text, toolbox, turn.context.caller), "routine"
             except RoutineFailed as failure:
                 reply = self._take_over(turn, toolbox, failure)
         learner.meter.called(self._binding.task, turn.context.caller, rung)
@@ -96,7 +96,7 @@ class Follower:
         recorded = read_progress(self._learner.store, self._binding.id).exchanges
         return resembles(text, [request for request, _, _ in recorded])
 
-    def _by_routine(self, text: str, toolbox: Toolbox) -> str:
+    def _by_routine(self, text: str, toolbox: Toolbox, caller: str | None) -> str:
         binding = self._binding
         errors: list[str] = []
 
@@ -113,7 +113,7 @@ class Follower:
             return outcome["result"]
 
         try:
-            reply = run_routine(binding.routine or "", text, "call", call)
+            reply = run_routine(binding.routine or "", text, "call", call, (binding.target, caller))
             if not isinstance(reply, str):
                 raise RoutineFailed("it did not return text")
         except RoutineFailed:

@@ -60,7 +60,8 @@ class Routine:
             return replies[0]
 
         try:
-            result = run_routine(self._binding.routine or "", data, "send", send)
+            binding = self._binding
+            result = run_routine(binding.routine or "", data, "send", send, binding.target)
             if not replies:
                 raise RoutineFailed("it sent no request")
             try:

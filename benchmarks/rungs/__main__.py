@@ -1,4 +1,7 @@
-"""Time a stored mapping, and routines at both ends, against a direct call over HTTP."""
+"""Time a stored mapping, and routines at both ends, against a direct call over HTTP.
+
+With STATEFUL_ROUTINES=1, the routines are of the kind that gets a fresh session for each call.
+"""
 
 import argparse
 import statistics

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import agora
 from agora.testing import ScriptedModel
+from benchmarks.rungs.receiver import as_written
 
 MAPPING = {"task": "get_temperature", "arguments": {"town": "city"}, "result": {"$": "$"}}
 
@@ -63,7 +64,7 @@ RUNGS = (
             negotiation=PROPOSAL,
             request=lambda request: {"place": _shown("arguments", request)["town"]},
             extraction=lambda request: {"result": _shown("reply", request)["celsius"]},
-            routine=ROUTINE,
+            routine=lambda _: as_written(ROUTINE),
         ),
         2.5,
     ),

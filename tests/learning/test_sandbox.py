@@ -1,12 +1,16 @@
+import os
 import subprocess
 import sys
 import time
 
-from agora._learning import sandbox
+import pytest
+
+from agora._learning import interpreters, sandbox
+from tests.support.processes import run_python
 
 
 def test_time_spent_waiting_for_a_task_does_not_count_against_a_routine(monkeypatch):
-    monkeypatch.setattr(sandbox, "SECONDS", 0.2)
+    monkeypatch.setattr(interpreters, "SECONDS", 0.2)
     monkeypatch.setattr(sandbox._threads, "shared", sandbox._threads.PerProcess())
 
     def slow(number):
@@ -31,3 +35,46 @@ context.attach(context.set_value("mine", 7))
 assert run(lambda: context.get_value("mine")) == context.get_value("mine") == 7
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+FORKING = """
+import os, signal, sys, tempfile
+import agora
+from agora._learning import interpreters, sandbox
+
+interpreters.KEPT_FOR_SECONDS = 60
+sandbox.is_stateless = lambda code: True
+COUNTER = "seen = []\\ndef run(value):\\n    seen.append(1)\\n    return len(seen) // value"
+
+def count(peer="kept", divisor=1):
+    try:
+        return sandbox.run_routine(COUNTER, divisor, "send", print, peer)
+    except sandbox.RoutineFailed:
+        return "failed"
+    except agora.AgoraError as error:
+        return error.code
+
+def in_child(work):
+    if not (pid := os.fork()):
+        signal.alarm(20)
+        print(eval(work), flush=True)
+        sys.exit()
+    return os.waitpid(pid, 0)[1]
+
+count(), count(None)
+print(in_child(sys.argv[1]), count(), count(None))
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="This system cannot fork.")
+@pytest.mark.parametrize(
+    ("work", "printed"),
+    [
+        ("None", "None"),
+        ("count(), count(), count(divisor=0)", "(1, 2, 'failed')"),
+        ("count(), in_child('count()'), count()", "1\n(1, 0, 2)"),
+        ("setattr(tempfile, 'tempdir', 'missing') or count()", "unavailable"),
+    ],
+)
+def test_a_forked_child_has_sandboxes_of_its_own_and_leaves_its_parents_alone(work, printed):
+    assert run_python("-c", FORKING, work).stdout == f"{printed}\n0 2 1\n"
