@@ -1,16 +1,21 @@
 """pydantic-monty, in a form that works in this process even if a fork made it."""
 
-import importlib.util
 import os
-import shutil
-import tempfile
+import sys
 from typing import Any
-
-import pydantic_monty
 
 from agora._errors import ErrorCode, Refusal
 
-_LOADED_IN = os.getpid()
+_inherited = False
+
+
+def _after_fork() -> None:
+    global _inherited
+    _inherited = "pydantic_monty" in sys.modules
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
 
 
 def monty() -> Any:
@@ -18,7 +23,13 @@ def monty() -> Any:
 
     The system loads a copy of the file as another library, which starts threads of its own.
     """
-    if os.getpid() == _LOADED_IN:
+    import importlib.util
+    import shutil
+    import tempfile
+
+    import pydantic_monty
+
+    if not _inherited:
         return pydantic_monty
     try:
         with tempfile.TemporaryDirectory(prefix="agora-") as folder:
@@ -31,7 +42,7 @@ def monty() -> Any:
             return module
     except (OSError, ImportError, AttributeError) as error:
         raise Refusal(
-            "This process was forked after a routine ran, and cannot load a sandbox of its own "
+            "This process was forked with the sandbox loaded, and cannot load one of its own "
             "from the temporary folder. Set TMPDIR, or start processes with `spawn`.",
             code=ErrorCode.UNAVAILABLE,
             status=503,

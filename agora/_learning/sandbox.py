@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from agora import _json, _threads
 from agora._errors import AgoraError, ErrorCode, Refusal, printable
+from agora._learning import forked
 from agora._learning.stateless import is_stateless
 
 if TYPE_CHECKING:
@@ -19,23 +20,44 @@ class RoutineFailed(Exception):
 
 
 class _Host:
-    """The routine's one function."""
+    """The routine's one function. It acts once, even if the routine has to be run again."""
 
     def __init__(self, name: str, function: Callable[..., Any]) -> None:
         self.name, self._function = name, function
-        self.called, self.seconds = False, 0.0
-        self.fatal: Exception | None = None
+        self.seconds = 0.0
+        self.fatal: BaseException | None = None
+        #: Each call's arguments, result and error.
+        self.made: list[tuple[Any, Any, Exception | None]] = []
+        #: Why the routine is being run again.
+        self.setback = ""
+        self._position = 0
+
+    def rewind(self, setback: Exception) -> None:
+        self.setback, self._position = printable(setback, 300), 0
 
     def call(self, *args: Any, **kwargs: Any) -> Any:
-        if self.fatal is None:
-            self.called, began = True, time.perf_counter()
-            try:
-                return self._function(*args, **kwargs)
-            except (AgoraError, RoutineFailed) as error:
+        if self.fatal is None and self._position == len(self.made):
+            self._act(args, kwargs)
+        elif self.fatal is None and self.made[self._position][0] != (args, kwargs):
+            self.fatal = RoutineFailed(self.setback)
+        if self.fatal is not None:
+            raise RuntimeError("The call failed.")
+        _, result, error = self.made[self._position]
+        self._position += 1
+        if error is not None:
+            raise error
+        return result
+
+    def _act(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        began = time.perf_counter()
+        try:
+            self.made.append(((args, kwargs), self._function(*args, **kwargs), None))
+        except BaseException as error:
+            if isinstance(error, Exception) and not isinstance(error, AgoraError | RoutineFailed):
+                self.made.append(((args, kwargs), None, error))
+            else:
                 self.fatal = error
-            finally:
-                self.seconds += time.perf_counter() - began
-        raise RuntimeError("The call failed.")
+        self.seconds += time.perf_counter() - began
 
 
 def run_routine(
@@ -43,8 +65,8 @@ def run_routine(
 ) -> Any:
     """Call the routine's `run(value)`, in which `name` is `function`.
 
-    An AgoraError or RoutineFailed from `function` is final: the routine cannot catch it and go on.
-    Any other exception is raised inside the routine.
+    An AgoraError, RoutineFailed or interrupt from `function` is final: the routine cannot catch it
+    and go on. Any other exception is raised inside the routine.
 
     Calls share a session only if the routine is stateless and they name the same `peer`.
     """
@@ -56,6 +78,8 @@ def run_routine(
         if host.fatal is None:
             raise RoutineFailed(printable(error, 300)) from None
     except TimeoutError:
+        if host.made:  # a refusal would say that nothing ran
+            raise RoutineFailed(host.setback) from None
         raise Refusal(
             "Every sandbox is busy.", code=ErrorCode.OVERLOADED, status=503, retryable=True
         ) from None
@@ -67,7 +91,7 @@ def run_routine(
 def _interpreters() -> "Interpreters":
     from agora._learning.interpreters import Interpreters
 
-    return Interpreters()
+    return Interpreters(forked.monty())
 
 
 def plain(value: Any) -> Any:

@@ -24,13 +24,15 @@ _FILE = "<agora routine>"
 
 @functools.lru_cache(256)
 def is_stateless(code: str) -> bool:
-    warnings.filterwarnings("ignore", module=_FILE)  # such as for "\d" in a plain string
+    if "\\" in code:  # Python warns of "\d" in a plain string
+        warnings.filterwarnings("ignore", module=_FILE)
     try:
         tree = ast.parse(code, _FILE)
         # Special names lead to the interpreter's own state. The tree has them normalised.
         if "__" in ast.dump(tree):
             return False
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    # Python 3.11 can raise SystemError when two threads parse at once.
+    except (SyntaxError, ValueError, RecursionError, MemoryError, SystemError):
         return False
     return all(map(_makes_nothing_mutable, tree.body)) and not any(map(_reaches, ast.walk(tree)))
 

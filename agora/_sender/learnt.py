@@ -60,8 +60,7 @@ class Routine:
             return replies[0]
 
         try:
-            binding = self._binding
-            result = run_routine(binding.routine or "", data, "send", send, binding.target)
+            result = run_routine(self._binding.routine or "", data, "send", send, call.link.caller)
             if not replies:
                 raise RoutineFailed("it sent no request")
             try:

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any, TypeVar
 
 from agora import _json, _tracing
@@ -24,6 +24,8 @@ class Peer:
     def __init__(self, transport: Transport, limits: Limits) -> None:
         self.transport = transport
         self.limits = limits
+        #: Stands for it in a key, without keeping it alive.
+        self.identity = object()
         self.catalog: Catalog | None = None
         self.discovered_at = 0.0
         self.discovery = threading.Lock()
@@ -44,6 +46,11 @@ class Link:
         self.deadline = self.started + timeout
         #: The POSTs of this call that have failed.
         self.failures: list[AgoraError] = []
+
+    @property
+    def caller(self) -> Hashable:
+        """Equal for calls by one sender to one target with the same credentials."""
+        return self.peer.identity, *self._headers.items()
 
     def post(
         self,

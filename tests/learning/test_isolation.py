@@ -2,17 +2,26 @@
 
 import os
 import signal
+import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 
 import pytest
 
 import agora
 from agora._learning import interpreters, sandbox
 from agora._learning.sandbox import RoutineFailed
-from tests.support.weather import DOCUMENT, RECEIVER_ROUTINE, receiver_model, service
+from tests.support.weather import (
+    DOCUMENT,
+    RECEIVER_ROUTINE,
+    SENDER_ROUTINE,
+    how_warm,
+    receiver_model,
+    sender_model,
+    service,
+)
 
-SHIPPED_SECONDS = interpreters.KEPT_FOR_SECONDS
 ADD = "\ndef run(value):\n    seen.append(value)\n    return len(seen)"
 TALLY = "    try:\n        n = n + 1\n    except NameError:\n        n = 1\n    return n"
 REMEMBERING = {
@@ -58,10 +67,19 @@ def run(value):
 def pool(monkeypatch):
     """A pool of this test's own, which keeps sessions however slow the machine is."""
     monkeypatch.setattr(interpreters, "KEPT_FOR_SECONDS", 60)
-    made = interpreters.Interpreters()
+    with pool_in_use(monkeypatch) as made:
+        yield made
+
+
+@contextmanager
+def pool_in_use(monkeypatch):
+    made = sandbox._interpreters()
     monkeypatch.setitem(sandbox._threads.shared, sandbox._interpreters.__qualname__, made)
-    yield made
-    made._close(os.getpid())
+    with ExitStack() as stack:
+        stack.push(made._pool)
+        yield made
+        for _, session, _ in made._kept:
+            stack.push(session)
 
 
 @pytest.fixture
@@ -120,6 +138,26 @@ def test_a_receivers_callers_never_share_a_session(trusting):
     assert [earlier_calls(token) for token in "aababb"] == [0, 1, 0, 2, 1, 2]
 
 
+def test_senders_and_their_tokens_never_share_a_session(trusting, tmp_path):
+    trusting()
+    counting = SENDER_ROUTINE.replace("import json", "import json\nseen = []").replace(
+        '["celsius"]', '["celsius"] + len(seen.append(1) or seen[1:])'
+    )
+    eager = agora.Learning(negotiation_threshold=0, implementation_threshold=4)
+    receiver, store = service(model=receiver_model()), tmp_path / "senders.db"
+    first, second = (
+        agora.Sender(model=sender_model(routine=counting), learning=eager, store=store).task(
+            how_warm
+        )
+        for _ in range(2)
+    )
+    for city in ("Oslo", "Lima", "Perth", "Riga", "Cairo", "Quito"):
+        first(city, target=receiver)
+    calls = [(first, "a"), (first, "a"), (second, "a"), (first, "b"), (first, "a")]
+    earlier = [task.at(receiver, token=token)("Oslo") - 4 for task, token in calls]
+    assert earlier == [0, 1, 0, 0, 2]
+
+
 def test_a_session_ends_with_a_failure_or_enough_work(trusting, monkeypatch):
     trusting()
     code = REMEMBERING["list"] + " // value"
@@ -130,10 +168,40 @@ def test_a_session_ends_with_a_failure_or_enough_work(trusting, monkeypatch):
     assert [run(code, 1), run(code, 1)] == [1, 1]
 
 
-def test_garbage_from_earlier_calls_does_not_use_up_a_routines_memory(monkeypatch):
-    monkeypatch.setattr(interpreters, "KEPT_FOR_SECONDS", SHIPPED_SECONDS)
-    code = "def run(value):\n    ring = ['x' * value]\n    ring.append(ring)\n    return 1"
-    assert sum(run(code, 5_000_000) for _ in range(60)) == 60
+@pytest.mark.parametrize(
+    ("body", "value", "acts"),
+    [
+        ("    send(value)\n    ring = [bytes(value)]\n    ring.append(ring)", 70_000_000, 1),
+        ("    for n in range(value):\n        send(n)", 600, 600),
+    ],
+    ids=["memory", "round trips"],
+)
+def test_earlier_calls_do_not_use_up_a_routines_limits(body, value, acts):
+    code, sent = f"def run(value):\n{body}\n    return 1", []
+    assert [run(code, value, sent.append) for _ in range(4)] == [1] * 4
+    assert len(sent) == 4 * acts
+
+
+def test_a_call_that_waits_for_a_process_is_not_passed_by_later_ones(monkeypatch):
+    monkeypatch.setattr(interpreters, "MAX_RUNNING", 0)
+    monkeypatch.setattr(interpreters, "MAX_KEPT", 1)
+    monkeypatch.setattr(interpreters, "WAIT_SECONDS", 10)
+    code, waiting, others = "def run(value): return send(value)", threading.Event(), []
+
+    class Watched(set):
+        def add(self, host):
+            super().add(host)
+            waiting.set()
+
+    def start_another(_):
+        waiting.clear()
+        others.append(threads.submit(run, code, -2, abs, "other"))
+        assert waiting.wait(10)
+
+    with pool_in_use(monkeypatch) as pool, ThreadPoolExecutor(1) as threads:
+        pool._waiting = Watched()
+        run(code, 1, start_another)
+        assert others[0].result() == 2
 
 
 def test_idle_sessions_are_bounded(pool):
@@ -152,10 +220,35 @@ def test_a_process_ended_while_idle_does_not_fail_the_routine(pool):
     assert sent == [1, 2]
 
 
-def test_a_process_ended_after_the_routine_acted_does_not_repeat_the_act(pool):
-    code, sent = "def run(value): return send(value)", []
-    run(code, 1, sent.append)
-    [pid] = kept_processes(pool)
-    with pytest.raises(RoutineFailed, match="crashed"):
-        run(code, 2, lambda n: sent.append(n) or os.kill(pid, signal.SIGTERM))
-    assert sent == [1, 2]
+@pytest.mark.parametrize("fails", [False, True])
+def test_a_process_ended_after_the_routine_acted_does_not_repeat_the_act(pool, fails):
+    code = (
+        "def run(n):\n    try:\n        return send(n)\n    except ValueError:\n        return -n"
+    )
+    run(code, 1, abs)
+    [pid], sent = kept_processes(pool), []
+
+    def send(n):
+        sent.append(n)
+        os.kill(pid, signal.SIGTERM)
+        return int("x" if fails else "7")
+
+    assert (run(code, 2, send), sent) == (-2 if fails else 7, [2])
+
+
+def test_a_routine_that_would_act_otherwise_a_second_time_fails_for_its_first_reason():
+    code = "import datetime\ndef run(n): return send(datetime.datetime.now().isoformat()) // n"
+    sent = []
+    run(code, 1, len)
+    with pytest.raises(RoutineFailed, match="ZeroDivisionError"):
+        run(code, 0, lambda now: sent.append(now) or 1)
+    assert len(sent) == 1
+
+
+def test_a_routine_that_runs_out_of_time_is_not_run_again(monkeypatch):
+    monkeypatch.setattr(interpreters, "SECONDS", 0.2)
+    monkeypatch.setattr(sandbox._Host, "rewind", None)
+    code = "def run(value):\n    while value:\n        pass"
+    run(code, False)
+    with pytest.raises(RoutineFailed, match="Timeout"):
+        run(code, True)

@@ -37,6 +37,29 @@ assert run(lambda: context.get_value("mine")) == context.get_value("mine") == 7
     subprocess.run([sys.executable, "-c", program], check=True)
 
 
+def test_ctrl_c_while_a_routine_waits_is_not_the_routines_failure():
+    def interrupted():
+        raise KeyboardInterrupt
+
+    code = "def run(value):\n    try:\n        send()\n    except BaseException:\n        return 1"
+    with pytest.raises(KeyboardInterrupt):
+        sandbox.run_routine(code, None, "send", interrupted)
+
+
+def test_a_routine_runs_in_an_exit_hook():
+    program = """
+import atexit
+from agora._learning.sandbox import run_routine
+
+def run():
+    print(run_routine("def run(value): return value", 1, "send", print, "peer"))
+
+atexit.register(run)
+run()
+"""
+    assert run_python("-c", program).stdout == "1\n1\n"
+
+
 FORKING = """
 import os, signal, sys, tempfile
 import agora
