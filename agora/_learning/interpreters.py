@@ -4,9 +4,10 @@ import ctypes
 import threading
 import time
 from collections.abc import Hashable
+from dataclasses import dataclass
 from typing import Any, Protocol
 
-from pydantic_monty import Monty, MontyError, MontySession
+from pydantic_monty import ExternalResult, Monty, MontyError, MontySession
 
 from agora._limits import MIB
 
@@ -15,21 +16,31 @@ MEMORY_BYTES = 128 * MIB
 MAX_RUNNING = 64
 MAX_KEPT = 8
 WAIT_SECONDS = 30
-#: A session is closed once it has worked this long, so that an idle one holds little garbage.
-KEPT_FOR_SECONDS = 0.01
-# The value does not stay in the session, and no stateless routine can spell this name.
-_CALL = "run(__values.pop())"
+#: A session is closed once it has worked this long, since all its calls share the time limit.
+KEPT_FOR_SECONDS = 0.05
+
+# Between calls a session is paused in `__give`. No stateless routine can spell these names.
+_GIVE = "__give"
+_LOOP = f"\nwhile True: __values.append({_GIVE}(run(__values.pop())))"
 
 
 class Host(Protocol):
     """The routine's one function."""
 
     name: str
+    #: Spent in it so far.
     seconds: float
-    fatal: BaseException | None
 
-    def call(self, *args: Any, **kwargs: Any) -> Any: ...
+    def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> ExternalResult: ...
     def rewind(self, setback: Exception) -> None: ...
+
+
+@dataclass(slots=True)
+class _Open:
+    key: Hashable
+    session: MontySession
+    paused: Any = None
+    worked: float = 0
 
 
 class Interpreters:
@@ -43,8 +54,8 @@ class Interpreters:
             request_timeout=SECONDS * 5,
         ).__enter__()
         self._lock = threading.Lock()
-        #: The latest first, each with its key and the seconds that it has worked.
-        self._kept: list[tuple[Hashable, MontySession, float]] = []
+        #: The latest first.
+        self._kept: list[_Open] = []
         #: While a call waits for a process, no session is kept, or later calls would pass it.
         self._waiting: set[Host] = set()
         # A forked child that closed or freed its copy would hang, or end its parent's processes.
@@ -56,11 +67,10 @@ class Interpreters:
         With None, the session is this call's alone. Raises TimeoutError if no process comes free.
         """
         if kept := self._take(key):
-            began = time.perf_counter()
             try:
-                return self._feed(_CALL, value, host, *kept)
+                return self._call(kept, code, value, host)
             except self.Failure as error:
-                if host.fatal is not None or time.perf_counter() - began - host.seconds >= SECONDS:
+                if kept.worked >= SECONDS:
                     raise
                 # The session may be to blame: full of earlier garbage, or ended while idle.
                 host.rewind(error)
@@ -74,45 +84,53 @@ class Interpreters:
             session.__enter__()
         finally:
             self._waiting.discard(host)
-        return self._feed(f"{code}\n{_CALL}", value, host, key, session, 0)
+        return self._call(_Open(key, session), code, value, host)
 
-    def _take(self, key: Hashable) -> tuple[Hashable, MontySession, float] | None:
+    def _take(self, key: Hashable) -> _Open | None:
         with self._lock:
             for index, kept in enumerate(self._kept):
-                if kept[0] == key:
+                if kept.key == key:
                     return self._kept.pop(index)
         return None
 
-    def _feed(
-        self,
-        source: str,
-        value: Any,
-        host: Host,
-        key: Hashable,
-        session: MontySession,
-        worked: float,
-    ) -> Any:
-        spent: MontySession | None = session
-        began = time.perf_counter()
+    def _call(self, used: _Open, code: str, value: Any, host: Host) -> Any:
+        spent: _Open | None = used
         try:
-            output = session.feed_run(
-                source,
-                inputs={"__values": [value]},
-                external_lookup={host.name: host.call},
-                print_callback=_discard,
-            )
-            worked += time.perf_counter() - began - host.seconds
-            if key is not None and worked < KEPT_FOR_SECONDS and not self._waiting:
+            output = _drive(used, code, value, host)
+            if used.key is not None and used.worked < KEPT_FOR_SECONDS and not self._waiting:
                 with self._lock:
                     spent = None
-                    self._kept.insert(0, (key, session, worked))
+                    self._kept.insert(0, used)
                     if len(self._kept) > MAX_KEPT:
-                        spent = self._kept.pop()[1]
+                        spent = self._kept.pop()
             return output
         finally:
             if spent is not None:
-                spent.__exit__(None, None, None)
+                spent.session.__exit__(None, None, None)
 
 
-def _discard(stream: str, text: str) -> None:
+def _drive(used: _Open, code: str, value: Any, host: Host) -> Any:
+    began = time.perf_counter() - host.seconds
+    try:
+        if used.paused is None:
+            step: Any = used.session.feed_start(
+                code + _LOOP,
+                inputs={"__values": [value]},
+                external_lookup={host.name: _nothing},  # so that the name is found
+                print_callback=_nothing,
+            )
+        else:
+            step = used.paused.resume({"return_value": value})
+        while (name := getattr(step, "function_name", None)) != _GIVE:
+            if name == host.name:
+                step = step.resume(host.call(step.args, step.kwargs))
+            else:  # an unknown name, or a file: monty refuses it
+                step = step.resume_auto()
+        used.paused = step
+        return next(iter(step.args), None)
+    finally:
+        used.worked += time.perf_counter() - host.seconds - began
+
+
+def _nothing(*_: Any) -> None:
     pass

@@ -10,6 +10,8 @@ from agora._learning import forked
 from agora._learning.stateless import is_stateless
 
 if TYPE_CHECKING:
+    from pydantic_monty import ExternalResult
+
     from agora._learning.interpreters import Interpreters
 
 MAX_CODE_CHARS = 20_000
@@ -25,9 +27,8 @@ class _Host:
     def __init__(self, name: str, function: Callable[..., Any]) -> None:
         self.name, self._function = name, function
         self.seconds = 0.0
-        self.fatal: BaseException | None = None
-        #: Each call's arguments, result and error.
-        self.made: list[tuple[Any, Any, Exception | None]] = []
+        #: Each call's arguments and outcome.
+        self.made: list[tuple[Any, ExternalResult]] = []
         #: Why the routine is being run again.
         self.setback = ""
         self._position = 0
@@ -35,29 +36,24 @@ class _Host:
     def rewind(self, setback: Exception) -> None:
         self.setback, self._position = printable(setback, 300), 0
 
-    def call(self, *args: Any, **kwargs: Any) -> Any:
-        if self.fatal is None and self._position == len(self.made):
-            self._act(args, kwargs)
-        elif self.fatal is None and self.made[self._position][0] != (args, kwargs):
-            self.fatal = RoutineFailed(self.setback)
-        if self.fatal is not None:
-            raise RuntimeError("The call failed.")
-        _, result, error = self.made[self._position]
+    def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> "ExternalResult":
+        if self._position == len(self.made):
+            self.made.append(((args, kwargs), self._act(args, kwargs)))
+        elif self.made[self._position][0] != (args, kwargs):
+            raise RoutineFailed(self.setback)
         self._position += 1
-        if error is not None:
-            raise error
-        return result
+        return self.made[self._position - 1][1]
 
-    def _act(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    def _act(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> "ExternalResult":
         began = time.perf_counter()
         try:
-            self.made.append(((args, kwargs), self._function(*args, **kwargs), None))
-        except BaseException as error:
-            if isinstance(error, Exception) and not isinstance(error, AgoraError | RoutineFailed):
-                self.made.append(((args, kwargs), None, error))
-            else:
-                self.fatal = error
-        self.seconds += time.perf_counter() - began
+            return {"return_value": self._function(*args, **kwargs)}
+        except (AgoraError, RoutineFailed):
+            raise
+        except Exception as error:
+            return {"exception": error}
+        finally:
+            self.seconds += time.perf_counter() - began
 
 
 def run_routine(
@@ -75,16 +71,13 @@ def run_routine(
     try:
         output = interpreters.run(code, value, host, (peer, name, code) if reusable else None)
     except interpreters.Failure as error:
-        if host.fatal is None:
-            raise RoutineFailed(printable(error, 300)) from None
+        raise RoutineFailed(printable(error, 300)) from None
     except TimeoutError:
         if host.made:  # a refusal would say that nothing ran
             raise RoutineFailed(host.setback) from None
         raise Refusal(
             "Every sandbox is busy.", code=ErrorCode.OVERLOADED, status=503, retryable=True
         ) from None
-    if host.fatal is not None:
-        raise host.fatal
     return plain(output)
 
 

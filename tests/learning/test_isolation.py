@@ -6,6 +6,7 @@ import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 
 import pytest
 
@@ -78,8 +79,8 @@ def pool_in_use(monkeypatch):
     with ExitStack() as stack:
         stack.push(made._pool)
         yield made
-        for _, session, _ in made._kept:
-            stack.push(session)
+        for kept in made._kept:
+            stack.push(kept.session)
 
 
 @pytest.fixture
@@ -93,7 +94,7 @@ def run(code, value=None, function=print, peer="peer"):
 
 
 def kept_processes(pool):
-    return [session.worker_pid for _, session, _ in pool._kept]
+    return [kept.session.worker_pid for kept in pool._kept]
 
 
 @pytest.mark.parametrize("code", REMEMBERING.values(), ids=REMEMBERING)
@@ -108,9 +109,16 @@ def test_a_stateless_routine_keeps_its_session_and_uses_each_calls_own_function(
         warnings.simplefilter("always")
         assert run(STATELESS, "1 and 2", lambda n: n) == 3
     assert not caught
-    [(_, first, _)] = pool._kept
+    [first] = pool._kept
     assert run(STATELESS, "4 and 5", lambda n: -n) == -9
-    assert [session for _, session, _ in pool._kept] == [first]
+    assert pool._kept == [first]
+
+
+def test_the_function_runs_in_each_calls_own_context():
+    mine, code = ContextVar("mine"), "def run(value): return send()"
+    for number in range(3):
+        mine.set(number)
+        assert run(code, None, mine.get) == number
 
 
 def test_only_calls_of_one_routine_for_one_peer_share(trusting):
