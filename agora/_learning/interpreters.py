@@ -22,6 +22,8 @@ KEPT_FOR_SECONDS = 0.05
 # Between calls a session is paused in `__give`. No stateless routine can spell these names.
 _GIVE = "__give"
 _LOOP = f"\nwhile True: __values.append({_GIVE}(run(__values.pop())))"
+# A session that has ended is quicker to close than a paused one.
+_ONCE = "\nrun(__values.pop())"
 
 
 class Host(Protocol):
@@ -114,20 +116,23 @@ def _drive(used: _Open, code: str, value: Any, host: Host) -> Any:
     try:
         if used.paused is None:
             step: Any = used.session.feed_start(
-                code + _LOOP,
+                code + (_ONCE if used.key is None else _LOOP),
                 inputs={"__values": [value]},
                 external_lookup={host.name: _nothing},  # so that the name is found
                 print_callback=_nothing,
             )
         else:
             step = used.paused.resume({"return_value": value})
-        while (name := getattr(step, "function_name", None)) != _GIVE:
+        while hasattr(step, "resume_auto"):
+            name = getattr(step, "function_name", None)
             if name == host.name:
                 step = step.resume(host.call(step.args, step.kwargs))
+            elif name == _GIVE and used.key is not None:
+                used.paused = step
+                return step.args[0]
             else:  # an unknown name, or a file: monty refuses it
                 step = step.resume_auto()
-        used.paused = step
-        return next(iter(step.args), None)
+        return step.output
     finally:
         used.worked += time.perf_counter() - host.seconds - began
 

@@ -217,6 +217,8 @@ def test_idle_sessions_are_bounded(pool):
     with ThreadPoolExecutor(12) as threads:
         answers = threads.map(lambda n: run(code, n, lambda m: m * 2, peer=n % 20), range(400))
     assert list(answers) == [n * 2 for n in range(400)]
+    for peer in range(20):  # one at a time, since none is kept while another call waits
+        run(code, 1, abs, peer)
     assert len(pool._kept) == interpreters.MAX_KEPT
 
 
