@@ -1,22 +1,25 @@
 """Values of a Python type, to and from JSON."""
 
 import contextlib
+import functools
 from collections.abc import Mapping
 from typing import Any
 
 from pydantic import TypeAdapter
-from pydantic_core import PydanticSerializationError, ValidationError
+from pydantic_core import PydanticSerializationError, SchemaValidator, ValidationError
 
 from agora import _json
 from agora._errors import printable
 from agora._json import BadValue, TooComplex
 from agora._schema import steps, unions
-from agora._schema.core_schema import make_serializer, make_validator, nodes
+from agora._schema.core_schema import as_record, make_serializer, make_validator, nodes, rewrite
 from agora._schema.emit import emit
 from agora._schema.sameness import refuse_changed_member, refuse_iterators
 
 MAX_PROBLEMS = 10
 _MAX_ERRORS_READ = 1000
+#: From this size, a value is worth building a second validator for.
+_LARGE_BYTES = 2000
 # Kinds for which pydantic reads parsed JSON exactly as it reads JSON text.
 _PLAIN = (
     *("model", "model-fields", "model-field", "typed-dict", "typed-dict-field", "definitions"),
@@ -67,6 +70,12 @@ class TypedCodec:
         if self._has_any and b"null" in text:
             # A model in an untyped place uses its own serializer, which writes null for NaN.
             _json.require_finite(self._serializer.to_python(value, warnings=False))
+        if self._is_plain and len(text) >= _LARGE_BYTES:
+            with contextlib.suppress(ValidationError):  # the full check words the error
+                self._checker.validate_json(
+                    text, by_alias=self._by_alias, by_name=not self._by_alias
+                )
+                return text
         read_back = self._validate(text)
         if self._has_rivals:
             refuse_changed_member(value, read_back)
@@ -79,6 +88,11 @@ class TypedCodec:
                     data, by_alias=self._by_alias, by_name=not self._by_alias
                 )
         return self._validate(_json.dumps(data))
+
+    @functools.cached_property
+    def _checker(self) -> SchemaValidator:
+        """Accepts what `_validator` does, without making models that nobody will read."""
+        return make_validator(rewrite(self._adapter.core_schema, as_record))
 
     def _dump(self, value: Any, warnings: Any) -> bytes:
         return self._serializer.to_json(
