@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from agora import mcp as mcp
+    from agora import openapi as openapi
     from agora import testing as testing
     from agora import toolformers as toolformers
     from agora import utils as utils
@@ -106,7 +107,7 @@ _HOMES = {
 
 
 def _load(name: str) -> Any:
-    if name in ("mcp", "testing", "toolformers", "utils"):
+    if name in ("mcp", "openapi", "testing", "toolformers", "utils"):
         return importlib.import_module(f"agora.{name}")
     for module, names in _HOMES.items():
         if name in names:

@@ -31,6 +31,15 @@ class BadValue(Exception):
         """Make the error for a single fault."""
         return cls([(path, why)])
 
+    @property
+    def details(self) -> list[dict[str, Any]]:
+        """The faults as the `details` of a coded error."""
+        return [{"path": list(path), "message": why} for path, why in self.problems]
+
+    def inside(self, name: str) -> "BadValue":
+        """Return the same faults, as seen from the object that has this value under `name`."""
+        return BadValue(((name, *path), why) for path, why in self.problems)
+
 
 class TooComplex(BadValue):
     """A value is nested too deeply, or takes too much work to check."""

@@ -70,7 +70,7 @@ def as_task(tool: Any) -> TaskHandler:
     if isinstance(tool, RemoteTask):
         raise SchemaError(f"Say where the tool {tool.__name__} runs: pass {tool.__name__}.at(url).")
     if not callable(tool) and hasattr(tool, "tools"):
-        raise SchemaError("For an MCP server's tools, pass tools=server.tools().")
+        raise SchemaError("For the tools of an MCP server or an API, pass tools=server.tools().")
     if isinstance(tool, BoundTask):
         definition = tool.__wrapped__._definition
         signature = replace(definition.signature, function=_reporting_errors(tool), context=None)

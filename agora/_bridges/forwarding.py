@@ -1,14 +1,14 @@
 """The `TaskService` of tasks that are served somewhere else.
 
 It lets the server of one protocol stand in front of a target that speaks another, as
-`agora mcp URL` does. It has no credentials of its own: each request is passed on with its caller's.
+`agora mcp URL` does. Each request is passed on with its caller's credentials.
 """
 
 from collections.abc import Mapping
 from typing import Any
 
 from agora import _json
-from agora._errors import AgoraError, ErrorCode
+from agora._errors import AgoraError
 from agora._limits import Limits
 from agora._receiver.interface import Caller, CallOptions
 from agora._runs.client.interface import RunClient
@@ -23,16 +23,24 @@ _DENIED = (401, 403, 429)
 
 
 class ForwardingService:
-    """Passes each request on to a target. `TaskService` describes its methods."""
+    """Passes each request on to a target. `TaskService` describes its methods.
 
-    def __init__(self, target: Target, limits: Limits) -> None:
+    Args:
+        headers: Sent with every request, besides its caller's credentials.
+    """
+
+    def __init__(
+        self, target: Target, limits: Limits, headers: Mapping[str, str], ca_file: str | None
+    ) -> None:
+        self._headers = headers
+        self._ca_file = ca_file
         self._target = target
         self._limits = limits
 
     def authenticate(self, headers: Mapping[str, str]) -> Caller:
         """Have the target check the credentials, by a small request that runs nothing."""
         # No other header is passed on, since the target may trust one that only its proxy sets.
-        credentials = {}
+        credentials = {name.title(): value for name, value in self._headers.items()}
         if "Authorization" in headers:
             credentials["Authorization"] = headers["Authorization"]
         caller = Caller(None, credentials)
@@ -47,12 +55,7 @@ class ForwardingService:
 
     def tasks(self, caller: Caller) -> list[TaskSpec]:
         catalog = self._target.discover(self._context(caller))
-        if not catalog.exists:
-            raise AgoraError(
-                f"{self._target.label} has no /wellknown route. "
-                "Check that it is the receiver's base URL.",
-                code=ErrorCode.NOT_FOUND,
-            )
+        catalog.require_exists(self._target.label)
         return list(catalog.tasks.values())
 
     def call(self, task: TaskSpec, arguments: Any, caller: Caller, options: CallOptions) -> bytes:
@@ -64,4 +67,4 @@ class ForwardingService:
         return self._target.runs(self._context(caller), _REQUEST_SECONDS)
 
     def _context(self, caller: Caller, timeout: float = _REQUEST_SECONDS) -> CallContext:
-        return CallContext(caller.headers, timeout, self._limits)
+        return CallContext(caller.headers, timeout, self._limits, self._ca_file)

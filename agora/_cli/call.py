@@ -1,5 +1,6 @@
 """`agora call`."""
 
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import click
@@ -11,7 +12,8 @@ from agora._cli.output import json_option, print_result
 from agora._errors import AgoraError, ErrorCode, printable
 from agora._json import BadValue
 from agora._runs.client.handle import RunHandle
-from agora._schema.comparing.names import pair_names
+from agora._schema.codecs.content import Content
+from agora._schema.comparing.names import pair_fields
 from agora._schema.contract import Overrides, written_contract
 from agora._schema.json_schema.shapes import Shapes, kind_of
 from agora._sender.no_match import no_match
@@ -39,9 +41,10 @@ def call(
     idempotency_key: str | None,
     as_json: bool,
 ) -> None:
-    """Call TASK on the receiver at URL.
+    """Call TASK at URL: a receiver, an OpenAPI service or an MCP server.
 
-    Each VALUE is read as the task's schema says: as text where it takes text, else as JSON.
+    Each VALUE is read as the task's schema says: as text where it takes text, else as JSON. Where
+    it takes bytes, @PATH gives those of a file.
     """
     catalog = remote.discover()
     named = catalog.named(task)
@@ -53,9 +56,8 @@ def call(
         arguments.update(_from_pairs(pairs, published))
     except BadValue as error:
         raise AgoraError(f"Invalid arguments: {error}.", code=ErrorCode.INVALID_INPUT) from None
-    contract = written_contract(
-        printable(published.id, 200), Overrides("", published.input_schema, published.output_schema)
-    )
+    schemas = Overrides("", published.input_schema, published.promised_output_schema)
+    contract = written_contract(printable(published.id, 200), schemas)
     payload = contract.encode_arguments(arguments)
     run_options = RunOptions(check_key(idempotency_key))
     if (follow or idempotency_key) and not published.supports_runs:
@@ -69,7 +71,8 @@ def call(
         follow_to_end(run, remote.label, as_json)
     else:
         result = remote.target.call(published, payload, remote.context, run_options.key)
-        print_result(contract.decode_result(result), as_json)
+        is_file = isinstance(result, Content)
+        print_result(result if is_file else contract.decode_result(result), as_json)
 
 
 def _from_file(file: BinaryIO, limit: int) -> dict[str, Any]:
@@ -90,7 +93,7 @@ def _from_pairs(pairs: tuple[str, ...], task: TaskSpec) -> dict[str, Any]:
         name, equals, text = pair.partition("=")
         if not equals:
             raise BadValue.at((), f"write {printable(pair)!r} as NAME=VALUE")
-        name = pair_names([name], fields).get(name, name)
+        name = pair_fields({name: {}}, fields).get(name, name)
         if name in arguments:
             raise BadValue.at((name,), "given twice; write a list as JSON, such as [1, 2]")
         arguments[name] = _read_value(name, text, shapes, fields.get(name, True))
@@ -99,6 +102,11 @@ def _from_pairs(pairs: tuple[str, ...], task: TaskSpec) -> dict[str, Any]:
 
 def _read_value(name: str, text: str, shapes: Shapes, node: Any) -> Any:
     options = shapes.of(node)
+    if text.startswith("@") and any(shape.format == "base64" for shape in options):
+        try:
+            return Path(text[1:]).read_bytes()
+        except OSError as error:
+            raise BadValue.at((name,), f"{printable(text[1:])}: {error.strerror}") from None
     kinds = {shape.kind for shape in options}
     takes_text = bool(kinds & {"string", "any"})
     try:

@@ -66,6 +66,6 @@ def _choose(catalog: Catalog, name: str | None) -> TaskSpec:
 
 
 def _is_agent(task: TaskSpec) -> bool:
-    schema = task.stated_input_schema
+    schema = task.schemas.input_schema
     takes = schema.get("properties") if isinstance(schema, dict) else None
     return task.supports_runs and isinstance(takes, dict) and list(takes) == ["prompt"]

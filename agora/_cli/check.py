@@ -6,8 +6,8 @@ from typing import Any, NoReturn
 
 import click
 
-from agora._cli.connecting import ca_file_option
 from agora._cli.output import in_shell_terms, json_option, print_json
+from agora._cli.targets import ca_file_option
 from agora._errors import AgoraError
 
 NOT_CONFORMANT = 1

@@ -1,4 +1,4 @@
-"""From a URL on the command line to the receiver there."""
+"""Giving a command its connection to a target, or to a store of runs."""
 
 import contextlib
 import functools
@@ -11,20 +11,14 @@ from typing import Any
 import click
 
 from agora._cli.output import reporting_errors
-from agora._errors import AgoraError, ErrorCode
-from agora._limits import Limits, require_positive
+from agora._cli.targets import Address, take_address, target_options
+from agora._limits import require_positive
 from agora._runs.client.interface import RunClient
 from agora._runs.client.operator import StoredRuns
-from agora._sender.resolve import resolve_target
 from agora._store.opening import is_postgres, locate, open_store
 from agora._targets.catalog import Catalog
 from agora._targets.context import CallContext
-from agora._targets.credentials import Credentials
 from agora._targets.interface import Target
-
-ca_file_option = click.option(
-    "--ca-file", type=click.Path(exists=True), help="The CAs to trust for HTTPS."
-)
 
 
 @dataclass(frozen=True)
@@ -40,11 +34,7 @@ class Remote:
 
     def discover(self) -> Catalog:
         catalog = self.target.discover(self.context)
-        if not catalog.exists:
-            raise AgoraError(
-                f"{self.label} has no /wellknown route. Check that it is the receiver's base URL.",
-                code=ErrorCode.NOT_FOUND,
-            )
+        catalog.require_exists(self.label)
         return catalog
 
     def runs(self) -> RunClient:
@@ -52,7 +42,7 @@ class Remote:
 
 
 def connects(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command a URL and the connection options, and call it with a `Remote`."""
+    """Give a command a target and the connection options, and call it with a `Remote`."""
     return _with_connection(command, _open_remote, "URL")
 
 
@@ -65,38 +55,31 @@ def _with_connection(
     command: Callable[..., None], connect: Callable[..., AbstractContextManager[Any]], metavar: str
 ) -> Callable[..., None]:
     @click.argument("url", metavar=metavar)
-    @click.option("--token", envvar="AGORA_TOKEN", show_envvar=True, help="A bearer token.")
+    @target_options
     @click.option("--timeout", type=float, default=300, show_default=True, help="In seconds.")
-    @ca_file_option
     @functools.wraps(command)
-    def connected(
-        url: str, token: str | None, timeout: float, ca_file: str | None, **rest: Any
-    ) -> None:
-        with (
-            reporting_errors(rest.get("as_json", False)),
-            connect(url, token=token, timeout=timeout, ca_file=ca_file) as connection,
-        ):
+    def connected(url: str, timeout: float, **rest: Any) -> None:
+        address = take_address(url, rest)
+        with reporting_errors(rest.get("as_json", False)), connect(address, timeout) as connection:
             command(connection, **rest)
 
     return connected
 
 
 @contextlib.contextmanager
-def _open_remote(
-    url: str, *, token: str | None, timeout: float, ca_file: str | None
-) -> Iterator[Remote]:
+def _open_remote(address: Address, timeout: float) -> Iterator[Remote]:
     require_positive("timeout", timeout)
-    limits = Limits()
-    headers = Credentials(token, None).headers(url, None)
-    with contextlib.closing(resolve_target(url, ca_file, limits)) as target:
-        yield Remote(target, CallContext(headers, timeout, limits))
+    context = address.context(timeout)
+    with contextlib.closing(address.open(timeout)) as target:
+        yield Remote(target, context)
 
 
 @contextlib.contextmanager
-def _runs_in(place: str, **options: Any) -> Iterator[RunClient | StoredRuns]:
+def _runs_in(address: Address, timeout: float) -> Iterator[RunClient | StoredRuns]:
+    place = address.text
     if is_postgres(place) or os.path.exists(place) or place.endswith(".db"):
         with contextlib.closing(open_store(locate(place))) as store:
             yield StoredRuns(store)
     else:
-        with _open_remote(place, **options) as remote:
+        with _open_remote(address, timeout) as remote:
             yield remote.runs()

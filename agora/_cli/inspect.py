@@ -2,6 +2,7 @@
 
 import click
 
+from agora._cli.choosing import choose_tasks, only_option
 from agora._cli.connecting import Remote, connects
 from agora._cli.output import json_option, print_json
 from agora._errors import printable
@@ -10,27 +11,27 @@ from agora._errors import printable
 @click.command()
 @connects
 @json_option
-def inspect(remote: Remote, as_json: bool) -> None:
-    """List what the receiver at URL offers."""
+@only_option
+def inspect(remote: Remote, only: tuple[str, ...], as_json: bool) -> None:
+    """List the tasks at URL: a receiver, an OpenAPI service or an MCP server."""
     catalog = remote.discover()
-    prose = catalog.prose
-    for problem in catalog.skipped:
-        click.echo(f"Skipped {problem}", err=True)
+    chosen = choose_tasks(catalog, only, remote.label)
+    prose = [] if only else catalog.prose
     if as_json:
         tasks = [
             {
                 "id": task.id,
-                "input_schema": task.stated_input_schema,
-                "output_schema": task.stated_output_schema,
+                "input_schema": task.schemas.input_schema,
+                "output_schema": task.schemas.output_schema,
                 "description": task.description,
-                "hash": digest,
+                "hash": task.version,
             }
-            for digest, task in catalog.tasks.items()
+            for task in chosen
         ]
         protocols = [{"name": d.name, "description": d.description, "hash": d.hash} for d in prose]
         print_json({"tasks": tasks, "protocols": protocols})
         return
-    entries = [(task.signature(), task.description) for task in catalog.tasks.values()]
+    entries = [(task.signature(), task.description) for task in chosen]
     entries += [(f"{printable(d.name)} (prose protocol {d.hash})", d.description) for d in prose]
     for heading, description in entries:
         click.secho(heading, bold=True)

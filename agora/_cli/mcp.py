@@ -4,7 +4,7 @@ import contextlib
 import os
 import sys
 from collections.abc import Iterator
-from typing import NamedTuple, TextIO
+from typing import Any, NamedTuple, TextIO
 
 import click
 from click.core import ParameterSource
@@ -12,15 +12,16 @@ from click.core import ParameterSource
 from agora._bridges.forwarding import ForwardingService
 from agora._bridges.mcp import require_extra
 from agora._cli.apps import load_receiver
-from agora._cli.connecting import ca_file_option
 from agora._cli.output import reporting_errors
+from agora._cli.targets import Address, take_address, target_options
 from agora._errors import setting_error
 from agora._limits import Limits, require_positive
 from agora._receiver.interface import TaskService
-from agora._sender.resolve import resolve_target
 from agora._server.browser_guard import is_loopback
 from agora._server.ports import bind, http_url
-from agora._targets.credentials import Credentials
+from agora._targets.agora.target import AgoraTarget
+from agora._targets.interface import Target
+from agora._targets.urls import base_url
 from agora._wire.exchange import Headers
 
 _SHUTDOWN_SECONDS = 5
@@ -34,22 +35,20 @@ _SHUTDOWN_SECONDS = 5
     "--port", type=click.IntRange(0, 65535), default=8000, show_default=True, help="With --http."
 )
 @click.option("--allow-host", multiple=True, help="A name that clients use, such as a proxy's.")
-@click.option("--token", envvar="AGORA_TOKEN", show_envvar=True, help="A bearer token, for stdio.")
+@target_options
 @click.option("--timeout", type=float, default=3600, show_default=True, help="Seconds for a call.")
-@ca_file_option
 def mcp(
     app: str,
     http: bool,
     host: str,
     port: int,
     allow_host: tuple[str, ...],
-    token: str | None,
     timeout: float,
-    ca_file: str | None,
+    **options: Any,
 ) -> None:
     """Serve the tasks and agents of APP as MCP tools.
 
-    APP is module:receiver, path/to/file.py:receiver, or a receiver's URL.
+    APP is module:receiver, path/to/file.py:receiver, a URL, or an OpenAPI specification.
     """
     with reporting_errors():
         _check_options(http)
@@ -59,8 +58,9 @@ def mcp(
 
         require_positive("timeout", timeout)
         output = None if http else _claim_stdout()
-        headers = Headers(Credentials(None if http else token, None).headers("", None))
-        with _open_app(app, ca_file) as served:
+        address = take_address(app, options)
+        headers = Headers({} if http else address.context(timeout).headers)
+        with _open_app(address, timeout, http) as served:
             server = McpServer(
                 served.name,
                 served.service,
@@ -90,14 +90,16 @@ class _App(NamedTuple):
 
 
 @contextlib.contextmanager
-def _open_app(app: str, ca_file: str | None) -> Iterator[_App]:
-    """Load the receiver that APP names, or connect to it if APP is a URL."""
+def _open_app(address: Address, timeout: float, http: bool) -> Iterator[_App]:
+    """Load the receiver that APP names, or connect to it if APP is a target."""
+    app = address.text
     has_port = app.rpartition(":")[2].partition("/")[0].isdigit()
-    if "://" in app or has_port:
+    if "://" in app or has_port or address.mcp or address.is_specification:
         limits = Limits()
-        target = resolve_target(app, ca_file, limits)
+        target = _receiver_at(address) if http else address.open(timeout)
+        service = ForwardingService(target, limits, address.header_values(), address.ca_file)
         with contextlib.closing(target):
-            yield _App(target.label, ForwardingService(target, limits), limits, has_auth=False)
+            yield _App(target.label, service, limits, has_auth=False)
     else:
         receiver = load_receiver(app)
         has_auth = receiver._auth is not None
@@ -107,6 +109,19 @@ def _open_app(app: str, ca_file: str | None) -> Iterator[_App]:
             receiver.shutdown(_SHUTDOWN_SECONDS)
 
 
+def _receiver_at(address: Address) -> Target:
+    """Return the receiver at a URL. No other kind of target may get clients' tokens."""
+    if address.mcp or address.is_specification:
+        raise setting_error(
+            "With --http, APP must be an Agora receiver, since each client's token is passed on "
+            "to it. To serve another service, give its tools() to a Receiver with its own auth=."
+        )
+    from agora._targets.http.transport import HttpTransport  # requests is slow to import
+
+    url = base_url(address.text)
+    return AgoraTarget(HttpTransport(url, address.ca_file, Limits().max_reply_bytes))
+
+
 def _check_options(http: bool) -> None:
     """Refuse options that belong to the other transport."""
     source = click.get_current_context().get_parameter_source
@@ -114,6 +129,8 @@ def _check_options(http: bool) -> None:
         raise setting_error(
             "With --http, each client sends its own token. --token would lend yours to them all."
         )
+    if http and source("headers") is ParameterSource.COMMANDLINE:
+        raise setting_error("With --http, --header would lend its value to every client.")
     for name in ("host", "port", "allow_host"):
         if not http and source(name) is ParameterSource.COMMANDLINE:
             raise setting_error(f"--{name.replace('_', '-')} needs --http.")

@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from agora._errors import AgoraError, ErrorCode, OutcomeUnknownError, TaskError, printable
+from agora._schema.codecs.content import Content
 
 FAILED = 1
 USAGE = 2
@@ -27,6 +28,13 @@ _EXIT_CODES: dict[str, int] = {
     ),
     **dict.fromkeys((ErrorCode.TLS_FAILED, ErrorCode.INVALID_REPLY), UNREACHABLE),
     **dict.fromkeys((ErrorCode.UNAUTHORIZED, ErrorCode.FORBIDDEN), DENIED),
+}
+
+_OPTION_NAMES = {
+    "pass ca_file=": "pass --ca-file",
+    "pass token= or headers=": "pass --token",
+    "pass base_url=": "pass --base-url",
+    "make agora.mcp.RemoteServer(url) the target": "pass --mcp",
 }
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, errors too.")
@@ -51,6 +59,8 @@ def echo_text(text: str) -> None:
 def print_result(result: Any, as_json: bool) -> None:
     if as_json:
         print_json({"result": result})
+    elif isinstance(result, Content) and not sys.stdout.isatty():
+        click.echo(result.raw, nl=False)
     elif isinstance(result, str):
         echo_text(result)
     else:
@@ -59,9 +69,9 @@ def print_result(result: Any, as_json: bool) -> None:
 
 def in_shell_terms(message: str) -> str:
     """Replace Python's keywords in a message with the command's options."""
-    return message.replace("pass ca_file=", "pass --ca-file").replace(
-        "pass token= or headers=", "pass --token"
-    )
+    for in_python, in_shell in _OPTION_NAMES.items():
+        message = message.replace(in_python, in_shell)
+    return message
 
 
 def print_error(error: AgoraError, as_json: bool) -> None:

@@ -13,8 +13,15 @@ from agora._cli.output import reporting_errors
 @click.option("--allow-host", multiple=True, help="A name that callers use, such as a proxy's.")
 @click.option("--accept-only", is_flag=True, help="Leave runs to workers.")
 @click.option("--no-console", is_flag=True, help="Serve no page to browsers.")
+@click.option("--no-openapi", is_flag=True, help="Serve no /openapi.json and no /tasks.")
 def serve(
-    app: str, host: str, port: int, allow_host: tuple[str, ...], accept_only: bool, no_console: bool
+    app: str,
+    host: str,
+    port: int,
+    allow_host: tuple[str, ...],
+    accept_only: bool,
+    no_console: bool,
+    no_openapi: bool,
 ) -> None:
     """Serve APP, written as module:receiver or path/to/file.py:receiver."""
     from agora._server.server import ReceiverServer
@@ -23,4 +30,7 @@ def serve(
         receiver = load_receiver(app)
         if accept_only:
             receiver._lifecycle.set_role(takes_work=False)
-        ReceiverServer(receiver, allowed_hosts=allow_host, console=not no_console).run(host, port)
+        server = ReceiverServer(
+            receiver, allowed_hosts=allow_host, console=not no_console, openapi=not no_openapi
+        )
+        server.run(host, port)

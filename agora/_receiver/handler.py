@@ -134,8 +134,7 @@ class TaskHandler:
         return TaskSpec(
             id=self.contract.task_id,
             description=self.contract.description,
-            stated_input_schema=self.contract.input_schema,
-            stated_output_schema=self.contract.output_schema,
+            schemas=self.contract,
             version=self.document.hash,
             supports_runs=True,
             notes=self.contract.notes,

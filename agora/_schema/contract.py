@@ -19,6 +19,7 @@ from agora import _json
 from agora._errors import AgoraError, ErrorCode, SchemaError
 from agora._json import BadValue, TooComplex
 from agora._schema.codecs import unset
+from agora._schema.codecs.content import Content
 from agora._schema.codecs.core import encoded
 from agora._schema.codecs.raw import RawCodec, normalize_own_schema, tidy
 from agora._schema.codecs.typed import TypedCodec
@@ -123,6 +124,8 @@ class Contract:
     def decode_result(self, data: Any) -> Any:
         """Check parsed JSON, and return it as a value of the result's type."""
         with self.checking(ErrorCode.INVALID_OUTPUT):
+            if isinstance(data, Content):
+                data = data.read_as(self.output_schema)
             value = self._result.decode(data)
             return self._result_type.decode(data) if self._result_type else value
 
@@ -151,7 +154,7 @@ class Contract:
             raise AgoraError(
                 f"Invalid {what} {self.task_id}: {error}.",
                 code=code,
-                details=[{"path": list(path), "message": why} for path, why in error.problems],
+                details=error.details,
             ) from None
 
 

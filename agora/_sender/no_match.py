@@ -27,8 +27,7 @@ def no_match(
     if len(tasks) > _TASKS_SHOWN:
         lines.append(f"  and {len(tasks) - _TASKS_SHOWN} more (see agora inspect)")
     if not catalog.exists:
-        lines.append("It has no /wellknown route: check that this is the receiver's base URL.")
-        lines.append("If it is an MCP server, make agora.mcp.RemoteServer(url) the target.")
+        lines += catalog.where_looked()
     elif not tasks:
         lines.append("It publishes no typed tasks.")
     lines += _listed("Documents that could not be read:", catalog.skipped[:_SKIPPED_SHOWN])

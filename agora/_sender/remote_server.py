@@ -35,7 +35,7 @@ class BaseRemoteServer:
                     task_id=task.id,
                     description=task.description,
                     input_schema=task.input_schema,
-                    output_schema=task.output_schema,
+                    output_schema=task.promised_output_schema,
                 )
                 tools.append(define(_any_tool).at(self))
             except AgoraError as error:

@@ -33,9 +33,9 @@ def resolve_target(setting: TargetSetting, ca_file: str | None, limits: Limits) 
     """Return the target for a setting. Nothing is sent."""
     setting = normalize(setting)
     if isinstance(setting, str):
-        from agora._targets.http.transport import HttpTransport  # requests is slow to import
+        from agora._targets.any_url import UrlTarget  # requests is slow to import
 
-        return AgoraTarget(HttpTransport(setting, ca_file, limits.max_reply_bytes))
+        return UrlTarget(setting, ca_file, limits)
     if hasattr(setting, "_target"):
         return setting._target
     return AgoraTarget(LocalTransport(setting))

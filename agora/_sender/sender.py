@@ -314,7 +314,7 @@ class Sender:
         timeout = options.timeout or self._timeout
         if (execution := current.get()) is not None:
             timeout = min(timeout, max(execution.run.deadline - time.time(), 0))
-        return router, CallContext(headers, timeout, self._limits)
+        return router, CallContext(headers, timeout, self._limits, self._ca_file)
 
     def _router(self, setting: TargetSetting) -> Router:
         if router := self._routers.get(setting):

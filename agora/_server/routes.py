@@ -18,6 +18,8 @@ from agora._receiver.receiver import Receiver
 from agora._receiver.wire.run_routes import ROUTES
 from agora._runs.runtime import stopping
 from agora._server.browser_guard import BrowserGuard
+from agora._server.plain_http import PlainHttp, problem
+from agora._server.yielding_routes import add_yielding_route
 from agora._wire import envelope
 from agora._wire.exchange import HttpReply, HttpRequest, Streams
 
@@ -28,7 +30,9 @@ def make_blueprint(
     is_draining: Callable[[], bool],
     take_up_runs: Callable[[bool], None],
     streams: Callable[[Any], Streams],
+    *,
     console: bool,
+    openapi: bool,
 ) -> Blueprint:
     """Make the routes of a receiver.
 
@@ -38,17 +42,22 @@ def make_blueprint(
     """
     limit = receiver._limits.max_request_bytes
 
+    def admit() -> bytes:
+        """Return the request's body, or raise the `NotExecutedError` that turns it away."""
+        _check_browser(guard)
+        if is_draining():
+            raise stopping()
+        body = _read_body(request, limit) if request.method == "POST" else b""
+        take_up_runs(True)
+        return body
+
     def serve(path: str, may_wait: bool = False) -> Response:
         current: Request = request._get_current_object()  # type: ignore[attr-defined]
         try:
-            _check_browser(guard)
-            if is_draining():
-                raise stopping()
-            body = _read_body(current, limit) if current.method == "POST" else b""
+            body = admit()
         except NotExecutedError as refusal:
             return _response(envelope.failure(refusal))
         headers: Any = current.headers
-        take_up_runs(True)
         lent = None
         if may_wait:
             lent = streams(current.environ)
@@ -78,9 +87,27 @@ def make_blueprint(
     _add_health(blueprint, receiver, is_draining, lambda: take_up_runs(False))
     for route, methods in ROUTES.items():
         blueprint.add_url_rule(route, route, functools.partial(serve_run, route), methods=methods)
+    if openapi:
+        _add_plain_http(blueprint, PlainHttp(receiver), admit)
     if console:
         _add_console(blueprint, guard, call)
     return blueprint
+
+
+def _add_plain_http(blueprint: Blueprint, binding: PlainHttp, admit: Callable[[], bytes]) -> None:
+    def answer(path: str) -> Response:
+        headers: Any = request.headers
+        try:
+            body = admit()
+        except NotExecutedError as refusal:
+            return _response(problem(refusal))
+        if request.method == "POST":
+            return _response(binding.call(path.removeprefix("tasks/"), headers, body))
+        base_path = (request.root_path + request.path).removesuffix(f"/{path}")
+        return _response(binding.describe(headers, quote(base_path)))
+
+    add_yielding_route(blueprint, r"openapi\.json", "openapi", answer, "GET")
+    add_yielding_route(blueprint, r"tasks/.+", "task", answer, "POST")
 
 
 def _check_browser(guard: BrowserGuard) -> None:
@@ -207,4 +234,5 @@ def _read_body(current: Request, limit: int) -> bytes:
 def _response(reply: HttpReply) -> Response:
     if reply.stream is not None:
         return Response(reply.stream, reply.status, reply.headers)
-    return Response(reply.body, reply.status, reply.headers, content_type="application/json")
+    content_type = reply.headers.get("content-type", "application/json")
+    return Response(reply.body, reply.status, reply.headers, content_type=content_type)

@@ -33,13 +33,20 @@ class ReceiverServer:
         receiver: The tasks to serve. Tasks added later are served too.
         allowed_hosts: Host names, besides localhost and IP addresses, by which callers reach it.
         console: Whether a browser that opens the base URL gets a page to try tasks and watch runs.
+        openapi: Whether to answer `GET /openapi.json` and `POST /tasks/{id}`, for clients that know
+            nothing of Agora.
 
     Attributes:
         blueprint: The routes, to register on your own Flask app under any prefix.
     """
 
     def __init__(
-        self, receiver: Receiver, *, allowed_hosts: Iterable[str] = (), console: bool = True
+        self,
+        receiver: Receiver,
+        *,
+        allowed_hosts: Iterable[str] = (),
+        console: bool = True,
+        openapi: bool = True,
     ) -> None:
         self._receiver = receiver
         self._listener: Listener | None = None
@@ -52,7 +59,8 @@ class ReceiverServer:
             self._is_draining,
             self._take_up_runs,
             self._streams,
-            console,
+            console=console,
+            openapi=openapi,
         )
 
     @cached_property

@@ -1,12 +1,13 @@
 """What a target offers, and how a caller remembers that between calls."""
 
+import re
 import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cached_property
 
-from agora._errors import ErrorCode, NotExecutedError
+from agora._errors import AgoraError, ErrorCode, NotExecutedError
 from agora._schema.comparing.names import fold
 from agora._targets.context import CallContext
 from agora._wire.document import Document
@@ -22,6 +23,7 @@ class Catalog:
         prose: Its protocols in prose, which only a model or a routine can follow.
         skipped: A line for each entry that could not be read. That spoils none of the others.
         exists: False for a target that cannot be asked what it offers.
+        tried: For such a target, a line for each other place where that was looked for.
     """
 
     def __init__(
@@ -31,19 +33,36 @@ class Catalog:
         skipped: Iterable[str] = (),
         *,
         exists: bool = True,
+        tried: Iterable[str] = (),
     ) -> None:
         self.tasks = {task.version: task for task in tasks}
         self.prose = list(prose)
         self.skipped = list(skipped)
         self.exists = exists
-        self._by_folded_id: dict[str, list[TaskSpec]] = defaultdict(list)
+        self.tried = list(tried)
+        self._by_bare_id: dict[str, list[TaskSpec]] = defaultdict(list)
         for task in self.tasks.values():
-            self._by_folded_id[fold(task.id)].append(task)
+            self._by_bare_id[_bare(task.id)].append(task)
 
     def named(self, task_id: str) -> list[TaskSpec]:
         """Return the tasks with exactly that id, or else those that have it in another style."""
-        alike = self._by_folded_id.get(fold(task_id), [])
-        return [task for task in alike if task.id == task_id] or alike
+        alike = self._by_bare_id.get(_bare(task_id), [])
+        same_words = [task for task in alike if fold(task.id) == fold(task_id)]
+        return [task for task in alike if task.id == task_id] or same_words or alike
+
+    def where_looked(self) -> list[str]:
+        """Return the lines that tell a user what was tried, for a target that lists nothing."""
+        lines = ["It has no /wellknown route: check that this is the receiver's base URL."]
+        if self.tried:
+            lines.append("No OpenAPI specification was found either. These were tried:")
+            lines += [f"  {place}" for place in self.tried]
+        return [*lines, "If it is an MCP server, make agora.mcp.RemoteServer(url) the target."]
+
+    def require_exists(self, label: str) -> None:
+        """Raise `not_found` if the target with that label could not be asked what it offers."""
+        if not self.exists:
+            lines = [f"{label} does not say what it offers.", *self.where_looked()]
+            raise AgoraError("\n".join(lines), code=ErrorCode.NOT_FOUND)
 
     def offers(self, version: str) -> bool:
         """Say whether a typed task or a prose protocol has that hash."""
@@ -60,6 +79,11 @@ class Catalog:
     def _contents(self) -> object:
         tasks = {version: (task.notes, task.spelling) for version, task in self.tasks.items()}
         return tasks, {document.hash for document in self.prose}, self.skipped, self.exists
+
+
+def _bare(task_id: str) -> str:
+    """Return an id without its style, so that `issues/list-all` and `issues_list_all` are equal."""
+    return re.sub(r"[./: ]", "", fold(task_id))
 
 
 class CatalogCache:

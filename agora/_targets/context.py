@@ -13,12 +13,16 @@ class CallContext:
 
     Attributes:
         headers: The caller's credentials for this target.
+        ca_file: The certificate authorities that the caller trusts, if not the usual ones.
         started: When the call began, by `time.monotonic`.
         deadline: When it must end, by the same clock.
         failures: The errors of its requests so far, apart from those that only read.
     """
 
-    def __init__(self, headers: Mapping[str, str], timeout: float, limits: Limits) -> None:
+    def __init__(
+        self, headers: Mapping[str, str], timeout: float, limits: Limits, ca_file: str | None = None
+    ) -> None:
+        self.ca_file = ca_file
         self.headers = headers
         self.limits = limits
         self.started = time.monotonic()
@@ -31,7 +35,7 @@ class CallContext:
 
     def renewed(self, seconds: float) -> "CallContext":
         """Return a context for more of the same call, with a deadline of its own."""
-        context = CallContext(self.headers, seconds, self.limits)
+        context = CallContext(self.headers, seconds, self.limits, self.ca_file)
         context.failures = self.failures
         return context
 

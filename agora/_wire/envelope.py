@@ -178,15 +178,20 @@ def _failure(fields: dict[str, Any], peer: str) -> AgoraError:
     return read_error({**fields, "message": message, "code": code})
 
 
-def http_error(reply: HttpReply, peer: str, *, only_read: bool = False) -> AgoraError:
-    """Make the error for an HTTP status. A request that `only_read` cannot have run a task."""
-    status = reply.status
+def failure_in(reply: HttpReply) -> dict[str, Any] | None:
+    """Return the fields of a reply's envelope, if it has one that reports a failure."""
     try:
         fields = _json.loads(reply.body)
     except BadValue:
-        fields = None
-    is_envelope = isinstance(fields, dict) and fields.get("status") == "failure"
-    code = read_code(fields.get("code")) if is_envelope else None
+        return None
+    return fields if isinstance(fields, dict) and fields.get("status") == "failure" else None
+
+
+def http_error(reply: HttpReply, peer: str, *, only_read: bool = False) -> AgoraError:
+    """Make the error for an HTTP status. A request that `only_read` cannot have run a task."""
+    status = reply.status
+    fields = failure_in(reply)
+    code = read_code(fields.get("code")) if fields else None
     if 300 <= status < 400:
         where = printable(reply.headers.get("location", "another address"))
         return AgoraError(
@@ -195,7 +200,7 @@ def http_error(reply: HttpReply, peer: str, *, only_read: bool = False) -> Agora
             code=ErrorCode.INVALID_TARGET,
             status=status,
         )
-    said = f": {printable(fields.get('error'))}" if is_envelope else "."
+    said = f": {printable(fields.get('error'))}" if fields else "."
     message = f"{peer} answered HTTP {status}{said}"
     # A proxy may send 503 after the receiver got the request; only our own 503 proves otherwise.
     if 400 <= status < 500 or (status == 503 and code in _ADMISSION):

@@ -12,8 +12,8 @@ MAX_CODE_CHARS = 100
 MAX_DETAILS_BYTES = MIB
 
 
-class _InterruptedTaskError(TaskError, OutcomeUnknownError):
-    """A task's run failed, and how much of its work was done is unknown."""
+class InterruptedTaskError(TaskError, OutcomeUnknownError):
+    """A task failed, and how much of its work was done is unknown."""
 
 
 def error_fields(error: AgoraError) -> dict[str, Any]:
@@ -50,7 +50,7 @@ def read_error(fields: dict[str, Any], kind: type[AgoraError] = TaskError) -> Ag
     message = "\n".join(printable(line, MAX_MESSAGE_CHARS) for line in lines)
     code = read_code(fields.get("code"))
     if kind is TaskError and code == ErrorCode.OUTCOME_UNKNOWN:
-        kind = _InterruptedTaskError
+        kind = InterruptedTaskError
     return kind(message, code=code, details=fields.get("details"), **read_advice(fields))
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from agora._errors import printable
-from agora._json import BadValue
+from agora._json import BadValue, TooComplex
 
 MAX_DEPTH = 64
 MAX_VALUES = 200_000
@@ -104,7 +104,7 @@ class _Reader:
         self.size += size
         self._deepest = max(self._deepest, depth)
         if self.size > self._max_values or depth > MAX_DEPTH:
-            raise BadValue.at(
+            raise TooComplex.at(
                 (), f"its YAML is over {self._max_values:,} values or {MAX_DEPTH} levels deep"
             )
 
@@ -144,9 +144,12 @@ class _Reader:
         if not is_map:
             return items
         mapping = dict(zip(items[::2], items[1::2], strict=False))
-        if isinstance(mapping.get("<<"), dict) and not start.flow_style:
-            return {**mapping.pop("<<"), **mapping}
-        return mapping
+        merged = mapping.get("<<")
+        bases = merged if isinstance(merged, list) else [merged]
+        if start.flow_style or not all(isinstance(base, dict) for base in bases):
+            return mapping
+        del mapping["<<"]
+        return {key: value for part in (*reversed(bases), mapping) for key, value in part.items()}
 
 
 def _scalar(event: Any) -> Any:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal, Protocol
 
 from agora._errors import AgoraError, ErrorCode, NotExecutedError, SchemaError, printable
 from agora._json import BadValue
@@ -12,6 +12,18 @@ from agora._schema.comparing.leaves import Outline
 from agora._schema.json_schema.shapes import Shapes
 from agora._schema.json_schema.walk import Schema, drop_patterns
 from agora._schema.notes import Notes
+
+#: Whether a task only reads, or changes something.
+Effect = Literal["read", "write"]
+
+
+class Schemas(Protocol):
+    """A task's JSON Schemas. Either may be worked out on first use, and raise AgoraError then."""
+
+    @property
+    def input_schema(self) -> Any: ...
+    @property
+    def output_schema(self) -> Any: ...
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -24,32 +36,42 @@ class TaskSpec:
     Attributes:
         id: The name by which it is called.
         description: What it does, for a person or a model.
-        stated_input_schema: The JSON Schema of its arguments, exactly as it was given.
-        stated_output_schema: The JSON Schema of its result, exactly as it was given.
+        schemas: The schemas of its arguments and of its result, exactly as they were given.
         version: A hash, in hex, that changes when the task does. Stored bindings name it.
         supports_runs: Whether it can be started as a run, and heeds idempotency keys.
         notes: Further facts about it, which do not count towards `version`.
         spelling: `version` as the peer wrote it, for a protocol that has to send it back.
+        effect: What a call does, or None if that is not known.
+        is_normalized: Whether we wrote `schemas` ourselves, so that they need no check.
+        keeps_to_result_schema: Whether whoever offers it checks each result. If not, a result is
+            held only to the caller's own type.
     """
 
     id: str
     description: str
-    stated_input_schema: Any
-    stated_output_schema: Any
+    schemas: Schemas
     version: str
     supports_runs: bool = False
     notes: Notes = field(default_factory=Notes)
     spelling: str | None = None
+    effect: Effect | None = None
+    is_normalized: bool = False
+    keeps_to_result_schema: bool = True
 
     @cached_property
     def input_schema(self) -> Schema:
         """The input schema, checked and without patterns. Raises AgoraError if it is unusable."""
-        return self._checked(self.stated_input_schema, "input_schema")
+        return self._checked(self.schemas.input_schema, "input_schema")
 
     @cached_property
     def output_schema(self) -> Schema:
         """The output schema, checked and without patterns. Raises AgoraError if it is unusable."""
-        return self._checked(self.stated_output_schema, "output_schema")
+        return self._checked(self.schemas.output_schema, "output_schema")
+
+    @property
+    def promised_output_schema(self) -> Schema:
+        """The schema that each result can be held to, by a caller that has no type of its own."""
+        return self.output_schema if self.keeps_to_result_schema else {}
 
     @cached_property
     def outline(self) -> Outline:
@@ -79,12 +101,13 @@ class TaskSpec:
 
     @cached_property
     def _encodes_twice(self) -> bool:
-        is_agora = self.supports_runs
-        schemas = (self.stated_input_schema, self.stated_output_schema)
-        has_base64 = any(encoded.is_in(schema) for schema in schemas)
-        return is_agora and has_base64 and not self.notes.base64_once
+        is_old_agora = self.supports_runs and not self.notes.base64_once
+        schemas = (self.schemas.input_schema, self.schemas.output_schema)
+        return is_old_agora and any(encoded.is_in(schema) for schema in schemas)
 
     def _checked(self, schema: Any, name: str) -> Schema:
+        if self.is_normalized:
+            return dict(schema)
         try:
             return drop_patterns(tidy({} if schema in (None, True) else schema, name))
         except SchemaError as error:

@@ -68,8 +68,7 @@ def _read(tool: types.Tool) -> ListedTool:
     spec = TaskSpec(
         id=tool.name,
         description=tool.description or "",
-        stated_input_schema=offer.input_schema,
-        stated_output_schema=offer.output_schema,
+        schemas=offer,
         version=_version_of(offer, tool.description or ""),
     )
     return ListedTool(spec, tool.output_schema is not None, inner is not None)

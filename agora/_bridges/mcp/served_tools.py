@@ -68,19 +68,17 @@ def _unused_name(wanted: str, taken: Container[str]) -> str:
 
 def _as_tool(name: str, task: TaskSpec) -> ServedTool:
     """Describe a task as a tool. Raises AgoraError if its schemas cannot be read."""
-    if isinstance(task.stated_input_schema, dict):
+    if isinstance(task.schemas.input_schema, dict):
         # Unlike `task.input_schema`, this keeps the patterns. They tell the client's model what
         # to write, and nothing here runs them.
-        input_schema = tidy(task.stated_input_schema, "input_schema")
+        input_schema = tidy(task.schemas.input_schema, "input_schema")
     else:
         input_schema = task.input_schema
     if task.notes.input_dialect:
         input_schema = {"$schema": task.notes.input_dialect, **input_schema}
-    is_wrapped = task.output_schema.get("type") != "object"
-    if is_wrapped:
-        output_schema = wrapping.wrap(task.output_schema)
-    else:
-        output_schema = wrapping.as_it_is(task.output_schema)
+    promised = task.promised_output_schema
+    is_wrapped = promised.get("type") != "object"
+    output_schema = wrapping.wrap(promised) if is_wrapped else wrapping.as_it_is(promised)
     definition = types.Tool(
         name=name,
         description=task.description or None,

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from agora import _json
 from agora._cli.stubgen.docstrings import docstring
 from agora._cli.stubgen.names import USED, Scope, class_name, field_name
-from agora._schema.codecs.core.emit import DECIMAL_PATTERN
+from agora._schema.codecs.core.emit import is_decimal_pattern
 from agora._schema.json_schema.shapes import Shape, Shapes, kind_of
 from agora._schema.json_schema.walk import Schema, resolve, subschemas
 
@@ -23,8 +23,6 @@ _FORMATS = {
 }
 # `bytes` travels in the URL-safe alphabet, so text in the standard one stays text.
 _BASE64_TEXT = 'Annotated[str, Field(json_schema_extra={"contentEncoding": "base64"})]'
-# How our schemas, and pydantic's own, begin the pattern of a decimal.
-_DECIMAL_PATTERNS = (DECIMAL_PATTERN, "^(?!^[-+.]*$)")
 _UNCONSTRAINED = {"type", "title", "description", "default", "enum", "const", "examples"}
 _NOT_FIELDS = {*USED, *dir(BaseModel), "model_config", "self"}
 _MAX_DEPTH = 24
@@ -213,5 +211,5 @@ def _extra(shape: Shape) -> str | None:
 def _decimal(shapes: list[Shape]) -> list[Shape]:
     """Return the two alternatives that together stand for a decimal, if both are there."""
     numbers = [s for s in shapes if s.kind == "number" and s.values is None]
-    texts = [s for s in shapes if s.node.get("pattern", "").startswith(_DECIMAL_PATTERNS)]
+    texts = [s for s in shapes if is_decimal_pattern(s.node.get("pattern", ""))]
     return [numbers[0], texts[0]] if numbers and texts else []

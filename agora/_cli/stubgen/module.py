@@ -112,7 +112,9 @@ def _stub(task: TaskSpec, name: str, models: Models) -> str:
 
 def _as_published(task: TaskSpec, which: str) -> Schema:
     """Return one of a task's schemas with its patterns, by which a decimal is known."""
-    stated = getattr(task, f"stated_{which}")
+    stated = getattr(task.schemas, which)
+    if task.is_normalized:
+        return dict(stated)
     return tidy({} if stated in (None, True) else stated, which)
 
 

@@ -3,7 +3,7 @@
 from agora._errors import AgoraError
 from agora._json import BadValue
 from agora._learning.mapping.apply import Move, TaskMapping
-from agora._schema.comparing.comparison import Comparison
+from agora._schema.comparing.comparison import Comparison, Fit
 from agora._schema.contract import Contract
 from agora._schema.json_schema.shapes import Shapes
 from agora._schema.notes import with_aliases
@@ -18,11 +18,11 @@ def map_by_name(ours: Contract, theirs: TaskSpec, *, tolerant: bool) -> TaskMapp
     Args:
         tolerant: Whether to accept schemas that agree only for some values. See `Comparison`.
     """
-    same_inputs = theirs.stated_input_schema == ours.input_schema
-    same_outputs = theirs.stated_output_schema == ours.output_schema
-    if same_inputs and same_outputs:
-        return TaskMapping(Shapes(ours.input_schema), [Move()], [Move()])
     try:
+        same_inputs = theirs.schemas.input_schema == ours.input_schema
+        if same_inputs and theirs.schemas.output_schema == ours.output_schema:
+            return TaskMapping(Shapes(ours.input_schema), [Move()], [Move()])
+
         our_inputs = Shapes(with_aliases(ours.input_schema, ours.notes.input_aliases))
         their_inputs = Shapes(with_aliases(theirs.input_schema, theirs.notes.input_aliases))
         comparison = Comparison(our_inputs, their_inputs, arguments=True, tolerant=tolerant)
@@ -30,11 +30,13 @@ def map_by_name(ours: Contract, theirs: TaskSpec, *, tolerant: bool) -> TaskMapp
 
         their_outputs = Shapes(with_aliases(theirs.output_schema, theirs.notes.output_aliases))
         our_outputs = Shapes(with_aliases(ours.output_schema, ours.notes.output_aliases))
-        comparison = Comparison(their_outputs, our_outputs, arguments=False, tolerant=tolerant)
-        result = comparison.compare(their_outputs.root, our_outputs.root, "result")
-
-        # Our task returns None, and theirs does not say what it returns.
-        ignores_result = _kinds(our_outputs) == {"null"} and "any" in _kinds(their_outputs)
+        # Our task returns None, and theirs promises nothing about what it returns.
+        promised = Shapes(theirs.promised_output_schema)
+        ignores_result = _kinds(our_outputs) == {"null"} and "any" in _kinds(promised)
+        result = Fit(None, [])
+        if not ignores_result:
+            comparison = Comparison(their_outputs, our_outputs, arguments=False, tolerant=tolerant)
+            result = comparison.compare(their_outputs.root, our_outputs.root, "result")
     except (AgoraError, BadValue) as error:
         return [str(error)]
     if arguments.problems or result.problems:

@@ -11,6 +11,10 @@ from agora._json import identity
 from agora._schema.codecs import unset
 from agora._schema.json_schema.shapes import Shape, Shapes
 
+#: The keyword of an input schema that lists the arguments whose absence its task can see, as it can
+#: for the fields of a PATCH. A stub's default of None must not wipe such a field.
+OMIT_IF_UNSET = "x-omit-if-unset"
+
 #: Keywords under which the absence of an optional field can make an object invalid.
 _COUNTS_FIELDS = ("minProperties", "dependentRequired", "dependentSchemas", "if")
 
@@ -18,13 +22,27 @@ _COUNTS_FIELDS = ("minProperties", "dependentRequired", "dependentSchemas", "if"
 def without_unset(arguments: dict[str, Any], reader: Shapes) -> dict[str, Any]:
     """Return marked arguments without the fields that the receiver would fill in alike.
 
-    The arguments themselves are all kept, since a function cannot tell which were passed.
+    An argument itself is kept, since a function cannot tell which were passed. The exceptions are
+    those that the schema lists under `OMIT_IF_UNSET`.
     """
     shapes = [shape for shape in reader.of(reader.root) if shape.kind == "object"]
     return {
-        name: _prune(value, reader, [_field(shape, name) for shape in shapes])
+        name: _prune(value, reader, [shape.field(name) for shape in shapes])
         for name, value in arguments.items()
+        if name not in unset.names_in(arguments) or not _may_omit(name, value, shapes)
     }
+
+
+def _may_omit(name: str, value: Any, shapes: list[Shape]) -> bool:
+    """Return whether an argument that has only the stub's default may be left out."""
+    if len(shapes) != 1 or not _is_listed(name, shapes[0].node.get(OMIT_IF_UNSET)):
+        return False
+    is_optional = name not in shapes[0].required
+    return (value is None and is_optional) or _is_default(name, value, value, shapes[0])
+
+
+def _is_listed(name: str, names: Any) -> bool:
+    return isinstance(names, list) and name in names
 
 
 def _prune(data: Any, reader: Shapes, nodes: list[Any]) -> Any:
@@ -44,7 +62,7 @@ def _prune(data: Any, reader: Shapes, nodes: list[Any]) -> Any:
     chosen = max(objects, key=lambda shape: _closeness(data, shape, reader))
     pruned = {}
     for name, value in data.items():
-        inner = _prune(value, reader, [_field(chosen, name)])
+        inner = _prune(value, reader, [chosen.field(name)])
         is_tag = _is_tag(name, value, chosen, objects, reader)
         if name not in data.unset or is_tag or not _is_default(name, value, inner, chosen):
             pruned[name] = inner
@@ -56,11 +74,6 @@ def _prune(data: Any, reader: Shapes, nodes: list[Any]) -> Any:
     return pruned
 
 
-def _field(shape: Shape, name: str) -> Any:
-    """Return the schema that an object gives to the field of that name."""
-    return shape.properties.get(name, shape.node.get("additionalProperties", True))
-
-
 def _closeness(data: dict[str, Any], shape: Shape, reader: Shapes) -> tuple[bool, int]:
     """Rank a union's members as pydantic does: one that can fit, then by the fields matched."""
     has_required = all(name in data for name in shape.required)
@@ -70,7 +83,7 @@ def _closeness(data: dict[str, Any], shape: Shape, reader: Shapes) -> tuple[bool
 
 def _excludes(shape: Shape, name: str, value: Any, reader: Shapes) -> bool:
     """Return whether `shape` forbids that field, or lists values for it that lack this one."""
-    options = reader.of(_field(shape, name))
+    options = reader.of(shape.field(name))
     if any(option.values is None for option in options):
         return False
     return not any(value in (option.values or ()) for option in options)

@@ -301,4 +301,4 @@ class WrittenArguments:
         try:
             return codec.decode(value)
         except BadValue as error:
-            raise BadValue(((name, *path), why) for path, why in error.problems) from None
+            raise error.inside(name) from None

@@ -74,3 +74,13 @@ def check_keywords(schema: Schema) -> None:
             first = error.errors()[0]
             shown = printable(repr(first["input"]), 60)
             raise BadValue.at((*path, *first["loc"]), f"{first['msg']}, not {shown}") from None
+
+
+def without_malformed(node: Schema) -> Schema:
+    """Return one subschema without the keywords whose values have the wrong form."""
+    try:
+        _RULES.validate_python(node, strict=True)
+    except ValidationError as error:
+        malformed = {problem["loc"][0] for problem in error.errors()}
+        return {keyword: value for keyword, value in node.items() if keyword not in malformed}
+    return node

@@ -9,7 +9,7 @@ expands in turn, so a recursive schema is no problem. The reading is approximate
 an `allOf` set the same keyword, one of them wins. It is never used to check a value.
 """
 
-from dataclasses import dataclass, field
+import dataclasses
 from typing import Any
 
 from agora._errors import printable
@@ -38,12 +38,12 @@ def record(fields: dict[str, Any]) -> Schema:
     }
 
 
-@dataclass(eq=False)
+@dataclasses.dataclass(eq=False)
 class Shape:
     """One alternative of a schema, with a single JSON type or "any"."""
 
     kind: str
-    node: Schema = field(default_factory=dict)
+    node: Schema = dataclasses.field(default_factory=dict)
     #: The only values allowed, if the schema lists them with `enum` or `const`.
     values: list[Any] | None = None
 
@@ -61,6 +61,10 @@ class Shape:
     def format(self) -> str | None:
         found: str | None = self.node.get("contentEncoding") or self.node.get("format")
         return "base64" if found == "base64url" else found
+
+    def field(self, name: str) -> Any:
+        """Return the schema that an object gives to the field of that name."""
+        return self.properties.get(name, self.node.get("additionalProperties", True))
 
     def item(self, index: int) -> Any:
         """Return the schema of one item of an array."""

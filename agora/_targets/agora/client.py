@@ -44,6 +44,8 @@ class AgoraClient:
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
         self.label = transport.label
+        #: Whether the peer has answered as only an Agora receiver does.
+        self.is_receiver = False
 
     def post(
         self,
@@ -82,9 +84,11 @@ class AgoraClient:
     def read_reply(self, reply: HttpReply) -> envelope.Reply:
         """Open a reply's envelope, or raise the error that it reports in either dialect."""
         try:
-            return envelope.read_reply(reply, self.label)
+            opened = envelope.read_reply(reply, self.label)
         except OutcomeUnknownError as unreadable:
             raise legacy.read_failure(reply, self.label) or unreadable from None
+        self.is_receiver = True
+        return opened
 
     def close(self) -> None:
         self._transport.close()
@@ -106,6 +110,7 @@ class AgoraClient:
         if reply.status in (404, 405, 501):
             return None
         if reply.status != 200:
+            self.is_receiver |= envelope.failure_in(reply) is not None
             raise envelope.http_error(reply, self.label, only_read=True)
         try:
             listing = _json.loads(reply.body)

@@ -58,8 +58,7 @@ def _task_in(document: Document, spelling: str, notes: Any) -> TaskSpec | None:
     return TaskSpec(
         id=offer.id,
         description=document.description,
-        stated_input_schema=offer.input_schema,
-        stated_output_schema=offer.output_schema,
+        schemas=offer,
         version=document.hash,
         supports_runs=document.has_runs,
         notes=Notes.from_json(notes),

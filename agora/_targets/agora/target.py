@@ -27,6 +27,11 @@ class AgoraTarget(Target):
         #: The last listing and its catalog, since parsing a long one again could take seconds.
         self._last_read: tuple[dict[str, Any], Catalog] = ({}, Catalog())
 
+    @property
+    def is_receiver(self) -> bool:
+        """Whether the peer has shown itself to be an Agora receiver, if only by refusing."""
+        return self._client.is_receiver
+
     def discover(self, context: CallContext) -> Catalog:
         listing = self._client.get_listing(context)
         if listing is None:
@@ -35,6 +40,8 @@ class AgoraTarget(Target):
         if listing != last_listing:
             catalog = read_listing(listing)
             self._last_read = (listing, catalog)
+        # Some services answer every path with a JSON object, of which nothing can be read.
+        self._client.is_receiver |= bool(catalog.tasks or catalog.prose or not listing)
         return catalog
 
     def call(

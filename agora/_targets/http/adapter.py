@@ -35,6 +35,7 @@ from typing import Any
 import requests
 import urllib3
 from requests.adapters import HTTPAdapter
+from requests.hooks import dispatch_hook
 from urllib3.connection import HTTPConnection, HTTPSConnection
 
 from agora._targets.http.environment import proxy_credentials
@@ -262,7 +263,10 @@ class Adapter(HTTPAdapter):
         """Send the request once, and return its reply with the body still unread."""
         token = _current_attempt.set(attempt)
         try:
-            return self.send(request, stream=True, proxies=self._proxies)
+            options: dict[str, Any] = {"stream": True, "proxies": self._proxies}
+            response = self.send(request, **options)
+            # By such a hook, an auth object answers a challenge, as for Digest.
+            return dispatch_hook("response", request.hooks, response, **options)
         finally:
             _current_attempt.reset(token)
 

@@ -4,6 +4,7 @@ import contextlib
 import http.client
 import ssl
 from collections.abc import Iterator, Mapping
+from typing import Any
 from urllib.parse import urlsplit
 
 import requests
@@ -58,9 +59,18 @@ class HttpClient:
         self._has_answered = False
 
     def send(
-        self, method: str, url: str, headers: Mapping[str, str], body: bytes, attempt: Attempt
+        self,
+        method: str,
+        url: str,
+        headers: Mapping[str, str],
+        body: bytes,
+        attempt: Attempt,
+        auth: Any = None,
     ) -> requests.Response:
         """Send one request. Read the reply's body with `read_pieces`, and then close the reply.
+
+        Args:
+            auth: A requests auth object.
 
         Raises:
             HttpFailure: No reply came.
@@ -72,6 +82,8 @@ class HttpClient:
                 request = requests.Request(method, url, trimmed, data=body).prepare()
                 # requests resolves ".." in a path, and part of a path may be a peer's text.
                 request.url = url
+                if auth is not None:
+                    request.prepare_auth(auth)
                 response = adapter.attempt(request, attempt)
         except HttpFailure as failure:
             if isinstance(failure.cause, HandshakeTimeout) and not self._has_answered:

@@ -8,7 +8,8 @@ runs nothing, so its failure is always a `NotExecutedError`.
 import contextlib
 import ssl
 import time
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Iterator, Mapping
+from typing import Any
 from urllib.parse import urlsplit
 
 import requests
@@ -53,24 +54,43 @@ class HttpTransport:
             return self._send(request._replace(path="/"), deadline)
         return reply
 
+    def exchange(self, request: HttpRequest, deadline: float, auth: Any = None) -> HttpReply:
+        """Send a request exactly as it is, and read its whole reply.
+
+        Args:
+            auth: A requests auth object.
+        """
+        with self._replying(request, deadline, auth) as (response, _):
+            return HttpReply(response.status_code, self._read_body(response), _headers(response))
+
     def _send(self, request: HttpRequest, deadline: float) -> HttpReply:
-        wants_stream = "Last-Event-ID" in request.headers
+        if "Last-Event-ID" in request.headers:
+            return self.open_stream(request, deadline)
+        return self.exchange(request, deadline)
+
+    def open_stream(self, request: HttpRequest, deadline: float) -> HttpReply:
+        """Send a request whose reply may be an event stream, and leave that to be read later."""
+        # Its reader may lag, so nobody could tell how long the server has held it idle.
+        request = request._replace(headers={"Connection": "close", **request.headers})
+        with self._replying(request, deadline, None) as (response, attempt):
+            if _is_event_stream(response):
+                return HttpReply(200, b"", _headers(response), _stream(response, attempt))
+            return HttpReply(response.status_code, self._read_body(response), _headers(response))
+
+    @contextlib.contextmanager
+    def _replying(
+        self, request: HttpRequest, deadline: float, auth: Any
+    ) -> Iterator[tuple[requests.Response, Attempt]]:
+        """Send a request, and explain any failure until the block has read the reply."""
         headers = {"User-Agent": "agora-tasks"}
         if request.body:
             headers["Content-Type"] = "application/json"
-        if wants_stream:
-            # Its reader may lag, so nobody could tell how long the server has held it idle.
-            headers["Connection"] = "close"
         headers.update(request.headers)
-
         url = self.label + request.path
         attempt = Attempt(deadline, repeatable=request.repeatable or request.method == "GET")
         try:
-            response = self._client.send(request.method, url, headers, request.body, attempt)
-            reply_headers = {name.lower(): value for name, value in response.headers.items()}
-            if wants_stream and _is_event_stream(response):
-                return HttpReply(200, b"", reply_headers, _stream(response, attempt))
-            return HttpReply(response.status_code, self._read_body(response), reply_headers)
+            response = self._client.send(request.method, url, headers, request.body, attempt, auth)
+            yield response, attempt
         except HttpFailure as failure:
             raise self._explain(failure, request, attempt) from None
 
@@ -115,6 +135,10 @@ class HttpTransport:
         if request.method == "GET":
             return NotExecutedError(message, code=code or ErrorCode.UNAVAILABLE, retryable=True)
         return OutcomeUnknownError(f"{message} The task may have run.", code=code)
+
+
+def _headers(response: requests.Response) -> dict[str, str]:
+    return {name.lower(): value for name, value in response.headers.items()}
 
 
 def _is_event_stream(response: requests.Response) -> bool:

@@ -17,6 +17,11 @@ DECIMAL_PATTERN = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
 _JSON_TYPES = {"int": "integer", "float": "number", "str": "string"}
 
 
+def is_decimal_pattern(pattern: str) -> bool:
+    """Return whether a pattern is the one that we, or pydantic, write for a decimal."""
+    return pattern.startswith((DECIMAL_PATTERN, "^(?!^[-+.]*$)"))
+
+
 def default_as_json(value: Any) -> Any:
     """Return a default as JSON, alike in every process. Raises ValueError if it is not JSON."""
     plain = pydantic_core.to_jsonable_python(_in_order(value), bytes_mode="base64")
