@@ -2,13 +2,18 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo cluster test oldest lint bench live
+.PHONY: demo cluster gitea test oldest lint bench live
 
 demo: $(READY)
 	$(BIN)/python examples/timezones/demo.py
+	$(BIN)/python examples/library/demo.py
 
 cluster: $(READY)
 	$(BIN)/python examples/cluster/demo.py
+
+# A real service for some tests and an example.
+gitea:
+	micromamba create --yes --quiet --prefix $(CURDIR)/.envs/gitea --channel conda-forge gitea=1.25
 
 test: $(READY)
 	$(BIN)/python -m pytest -q -n 3 --dist loadfile

@@ -10,8 +10,10 @@ from hypothesis import HealthCheck, settings
 
 import agora
 from examples.cluster.postgres import Postgres
+from examples.gitea.server import Gitea
 from tests.support import ROOT
 from tests.support.databases import PgBouncer, SmallDisk
+from tests.support.fake_api import FakeApi
 from tests.support.fake_peer import FakePeer
 from tests.support.processes import Process
 
@@ -82,6 +84,11 @@ def fake_peer(cleanup):
 
 
 @pytest.fixture
+def fake_api(cleanup):
+    return lambda *args, **kwargs: cleanup.enter_context(FakeApi(*args, **kwargs))
+
+
+@pytest.fixture
 def spawn(cleanup):
     return lambda *args, **kwargs: cleanup.enter_context(Process(*args, **kwargs))
 
@@ -105,6 +112,13 @@ def require(is_there, what):
     if os.environ.get("REQUIRE_POSTGRES"):
         pytest.fail(f"This test needs {what}.")
     pytest.skip(f"it needs {what}")
+
+
+@pytest.fixture(scope="session")
+def gitea():
+    require(Gitea.program(), "gitea, which `make gitea` installs")
+    with Gitea() as server:
+        yield server
 
 
 @pytest.fixture(scope="session")

@@ -9,6 +9,8 @@ import agora
 from tests.support import ROOT
 from tests.support.processes import run_python
 
+#: Where the pages take the example library to be running.
+LIBRARY_URL = "http://localhost:8000"
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCKS = [
     pytest.param(block, id=f"{page.name}-{number}")
@@ -18,7 +20,9 @@ BLOCKS = [
 
 
 @pytest.mark.parametrize("block", BLOCKS)
-def test_an_example_prints_what_it_says(block, tmp_path):
+def test_an_example_prints_what_it_says(block, tmp_path, spawn):
+    if LIBRARY_URL in block:
+        block = block.replace(LIBRARY_URL, spawn(ROOT / "examples/library/service.py", 0).url())
     (tmp_path / "example.py").write_text(block)
     done = run_python("example.py")
     assert done.returncode == 0, done.stderr

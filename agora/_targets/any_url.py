@@ -8,7 +8,7 @@ GET to the URL's own origin.
 from collections.abc import Callable
 from typing import Any
 
-from agora._errors import AgoraError, ErrorCode
+from agora._errors import AgoraError, ErrorCode, NotExecutedError
 from agora._limits import Limits
 from agora._models.base import Conversation
 from agora._runs.client.interface import RunClient
@@ -73,9 +73,10 @@ class UrlTarget(Target):
         service = OpenApiTarget(self.label, UrlSource(self.label), Settings())
         try:
             catalog = service.discover(context)
-        except NothingFoundError as error:
+        except (NothingFoundError, NotExecutedError) as error:
             service.close()
-            return Catalog(exists=False, tried=error.tried)
+            tried = error.tried if isinstance(error, NothingFoundError) else [error.message]
+            return Catalog(exists=False, tried=tried)
         self._target = service
         return catalog
 

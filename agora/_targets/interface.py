@@ -1,8 +1,8 @@
 """The interface through which every outbound call goes.
 
-A *target* is something that offers tasks: an Agora receiver, an MCP server. It knows its protocol
-and nothing else. Matching, mapping, checking values and counting calls are the sender's, and so
-work alike for every target.
+A *target* is something that offers tasks: an Agora receiver, an OpenAPI service, an MCP server. It
+knows its protocol and nothing else. Matching, mapping, checking values and counting calls are the
+sender's, and so work alike for every target.
 
 To add a protocol, make a folder in `_bridges` with a subclass of `Target` that has a `label`,
 `discover` and `call`. Users get it from a subclass of `_sender.remote_server.BaseRemoteServer`,

@@ -23,3 +23,7 @@ def canonical(spelling: str) -> str:
 
 def as_base64(digest: str) -> str:
     return base64.b64encode(bytes.fromhex(digest)).decode() if _HEX(digest) else digest
+
+
+def is_hash(spelling: str) -> bool:
+    return bool(_HEX(spelling) or _BASE64(spelling))

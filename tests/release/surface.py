@@ -17,7 +17,14 @@ from agora._runs.client.handle import Controller
 from agora._sender.stub import BoundTask, RemoteTask
 
 FROZEN = Path(__file__).with_name("surface.txt")
-MODULES = ("agora", "agora.mcp", "agora.testing", "agora.toolformers", "agora.utils")
+MODULES = (
+    "agora",
+    "agora.mcp",
+    "agora.openapi",
+    "agora.testing",
+    "agora.toolformers",
+    "agora.utils",
+)
 #: Users get these from a call, and never name them.
 RETURNED = (BoundTask, Controller, RemoteTask, Skill, TaskUsage, Teammate)
 

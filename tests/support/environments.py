@@ -48,6 +48,14 @@ def fastmcp():
     return _built("fastmcp", sys.executable, [["fastmcp==4.2.10"]])
 
 
+def httpbin():
+    return _built("httpbin", sys.executable, [["httpbin[mainapp]"]])
+
+
+def openapi_python_client():
+    return _built("openapi-python-client", sys.executable, [["openapi-python-client"]])
+
+
 def mcp_typescript():
     """The folder whose `node_modules` has the official TypeScript package for MCP."""
     if not (shutil.which("node") and shutil.which("npm")):

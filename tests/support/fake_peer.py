@@ -45,11 +45,13 @@ class FakePeer:
                     self.close_connection = True
                     return
                 body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+                is_json = "json" in self.headers.get("Content-Type", "json")
                 request = SimpleNamespace(
                     method=self.command,
                     path=self.path,
                     headers=self.headers,
-                    json=json.loads(body) if body else None,
+                    body=body,
+                    json=json.loads(body) if body and is_json else None,
                     port=self.client_address[1],
                     raw=self.connection,
                 )
@@ -69,7 +71,7 @@ class FakePeer:
                 self.end_headers()
                 self.wfile.write(data)
 
-            do_GET = do_POST = do_DELETE = do_CONNECT = respond
+            do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = do_CONNECT = respond
 
             def log_message(self, *args):
                 pass

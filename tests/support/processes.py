@@ -14,8 +14,8 @@ def free_port():
         return sock.getsockname()[1]
 
 
-def run_python(*args, **options):
-    command = [sys.executable, *map(str, args)]
+def run_python(*args, python=sys.executable, **options):
+    command = [python, *map(str, args)]
     return subprocess.run(command, capture_output=True, text=True, timeout=100, **options)
 
 

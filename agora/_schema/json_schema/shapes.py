@@ -59,6 +59,8 @@ class Shape:
 
     @property
     def format(self) -> str | None:
+        if self.kind == "null":  # as in {"type": ["string", "null"], "format": "date"}
+            return None
         found: str | None = self.node.get("contentEncoding") or self.node.get("format")
         return "base64" if found == "base64url" else found
 

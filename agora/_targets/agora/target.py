@@ -14,6 +14,7 @@ from agora._targets.catalog import Catalog
 from agora._targets.context import CallContext
 from agora._targets.interface import ConversationProtocol, Target
 from agora._wire import envelope, typed_task
+from agora._wire.hashes import is_hash
 from agora._wire.task_spec import TaskSpec
 
 
@@ -41,7 +42,7 @@ class AgoraTarget(Target):
             catalog = read_listing(listing)
             self._last_read = (listing, catalog)
         # Some services answer every path with a JSON object, of which nothing can be read.
-        self._client.is_receiver |= bool(catalog.tasks or catalog.prose or not listing)
+        self._client.is_receiver |= not catalog.skipped or any(map(is_hash, listing))
         return catalog
 
     def call(

@@ -59,7 +59,11 @@ def make_request(operation: Operation, arguments: dict[str, Any]) -> Request:
     """Put each argument in its place. Raises BadValue."""
     entry = operation.entry
     signature = operation.signature
-    shapes = Shapes(operation.input_schema)
+    schema = operation.input_schema
+    unknown = arguments.keys() - schema["properties"].keys()
+    if unknown and schema["additionalProperties"] is False:
+        raise BadValue.at((min(unknown),), "the operation has no such argument")
+    shapes = Shapes(schema)
     arguments = _in_standard_base64(arguments, shapes.root, shapes)
     template, _, fixed_query = entry.path.partition("?")
     request = Request(entry.method, "", headers={"Accept": operation.result.accept})
@@ -100,8 +104,6 @@ def _add_body(request: Request, signature: Signature, arguments: dict[str, Any])
         takes_empty = request.method in ("POST", "PUT", "PATCH") and not body.record.required
         if others or body.is_required or takes_empty:
             request.body, request.headers["Content-Type"] = body.write(others)
-    elif unknown := others.keys() - ({BODY} if body else set()):
-        raise BadValue.at((min(unknown),), "the operation has no such argument")
     elif body is not None and others and (others[BODY] is not None or body.kind == "json"):
         request.body, request.headers["Content-Type"] = body.write(others[BODY])
 
