@@ -86,9 +86,12 @@ def _from_file(file: BinaryIO, limit: int) -> dict[str, Any]:
 
 
 def _from_pairs(pairs: tuple[str, ...], task: TaskSpec) -> dict[str, Any]:
+    from agora._targets.openapi.bodies import FILENAME_SUFFIX  # urllib3 is slow to import
+
     shapes = Shapes(task.input_schema)
     fields = {k: v for shape in shapes.of(shapes.root) for k, v in shape.properties.items()}
-    arguments = {}
+    arguments: dict[str, Any] = {}
+    filenames = {}
     for pair in pairs:
         name, equals, text = pair.partition("=")
         if not equals:
@@ -96,17 +99,29 @@ def _from_pairs(pairs: tuple[str, ...], task: TaskSpec) -> dict[str, Any]:
         name = pair_fields({name: {}}, fields).get(name, name)
         if name in arguments:
             raise BadValue.at((name,), "given twice; write a list as JSON, such as [1, 2]")
-        arguments[name] = _read_value(name, text, shapes, fields.get(name, True))
-    return arguments
+        node = fields.get(name, True)
+        takes_bytes = any(shape.format == "base64" for shape in shapes.of(node))
+        # A receiver also takes base64. Elsewhere that would more likely be a path with no @.
+        if takes_bytes and (text.startswith("@") or not task.supports_runs):
+            arguments[name] = _read_file(name, text)
+            if name + FILENAME_SUFFIX in fields:
+                filenames[name + FILENAME_SUFFIX] = Path(text[1:]).name
+        else:
+            arguments[name] = _read_value(name, text, shapes, node)
+    return {**filenames, **arguments}
+
+
+def _read_file(name: str, text: str) -> bytes:
+    if not text.startswith("@"):
+        raise BadValue.at((name,), "it takes the bytes of a file, so write it as @PATH")
+    try:
+        return Path(text[1:]).read_bytes()
+    except OSError as error:
+        raise BadValue.at((name,), f"{printable(text[1:])}: {error.strerror}") from None
 
 
 def _read_value(name: str, text: str, shapes: Shapes, node: Any) -> Any:
     options = shapes.of(node)
-    if text.startswith("@") and any(shape.format == "base64" for shape in options):
-        try:
-            return Path(text[1:]).read_bytes()
-        except OSError as error:
-            raise BadValue.at((name,), f"{printable(text[1:])}: {error.strerror}") from None
     kinds = {shape.kind for shape in options}
     takes_text = bool(kinds & {"string", "any"})
     try:

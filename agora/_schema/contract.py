@@ -126,6 +126,8 @@ class Contract:
         with self.checking(ErrorCode.INVALID_OUTPUT):
             if isinstance(data, Content):
                 data = data.read_as(self.output_schema)
+            if isinstance(data, bytes):  # a file, for a result that may be anything
+                return data
             value = self._result.decode(data)
             return self._result_type.decode(data) if self._result_type else value
 

@@ -41,12 +41,14 @@ class Catalog:
         self.exists = exists
         self.tried = list(tried)
         self._by_bare_id: dict[str, list[TaskSpec]] = defaultdict(list)
+        self._by_short_id: dict[str, list[TaskSpec]] = defaultdict(list)
         for task in self.tasks.values():
             self._by_bare_id[_bare(task.id)].append(task)
+            self._by_short_id[_bare(task.short_id or task.id)].append(task)
 
     def named(self, task_id: str) -> list[TaskSpec]:
         """Return the tasks with exactly that id, or else those that have it in another style."""
-        alike = self._by_bare_id.get(_bare(task_id), [])
+        alike = self._by_bare_id.get(_bare(task_id)) or self._by_short_id.get(_bare(task_id), [])
         same_words = [task for task in alike if fold(task.id) == fold(task_id)]
         return [task for task in alike if task.id == task_id] or same_words or alike
 

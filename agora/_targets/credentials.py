@@ -23,7 +23,8 @@ def is_header(name: str, value: str) -> bool:
 def check_token(token: object) -> str:
     """Return a token without the space around it, or raise the error for a bad setting."""
     if not (isinstance(token, str) and token.strip() and _VALUE(token.strip())):
-        raise setting_error("A token must be non-empty ASCII text on one line.")
+        hint = " A pair goes to agora.openapi.RemoteServer." if isinstance(token, tuple) else ""
+        raise setting_error(f"A token must be non-empty ASCII text on one line.{hint}")
     return token.strip()
 
 

@@ -35,6 +35,7 @@ class TaskSpec:
 
     Attributes:
         id: The name by which it is called.
+        short_id: Another name by which it is found, if no task has that as its id.
         description: What it does, for a person or a model.
         schemas: The schemas of its arguments and of its result, exactly as they were given.
         version: A hash, in hex, that changes when the task does. Stored bindings name it.
@@ -48,6 +49,7 @@ class TaskSpec:
     """
 
     id: str
+    short_id: str | None = None
     description: str
     schemas: Schemas
     version: str

@@ -62,6 +62,7 @@ def test_call_takes_a_file_with_a_base_url_and_headers(fake_api, tmp_path):
 
     assert cli(*command, "stockPhoto", "sku=1", "body=@photo").stdout_bytes == b"\xff\x00"
     assert api.last.body == b"\xfb\xff"
+    assert "write it as @PATH" in cli(*command, "stockPhoto", "sku=1", "body=test").stderr
     failed = cli(*command, "stock_level", "sku=1")
     assert (failed.exit_code, "HTTP 404: Gone" in failed.stderr) == (1, True)
 

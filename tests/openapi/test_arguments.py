@@ -3,6 +3,7 @@
 import base64
 import io
 from datetime import UTC, date, datetime
+from decimal import Decimal
 from urllib.parse import parse_qsl, unquote
 
 import pytest
@@ -159,16 +160,19 @@ def test_a_value_that_would_change_the_path_is_refused(fake_api, call, value):
     assert api.calls == []
 
 
-def test_a_slash_is_refused_where_a_server_that_decodes_it_would_misread_the_path(fake_api, call):
+def test_a_value_is_refused_if_the_service_could_misread_the_path(fake_api, call):
     paths = {
         "/users/{name}": {"delete": operation("user")},
         "/users/{name}/keys": {"delete": operation("keys")},
+        "/users/me": {"delete": operation("myself")},
         "/files/{owner}/{path}": {"get": operation("file")},
     }
     api = fake_api(specification(paths))
-    with fails("invalid_input", "name: with this slash"):
+    with fails("invalid_input", "name: .* for that of keys"):
         call(api.url, "user", name="ann/keys")
-    with fails("invalid_input", "owner: with this slash"):
+    with fails("invalid_input", "name: .* for that of myself"):
+        call(api.url, "user", name="me")
+    with fails("invalid_input", "owner: .* its slash"):
         call(api.url, "file", owner="a/b", path="c")
     assert api.calls == []
     call(api.url, "file", owner="a", path="b/c")
@@ -183,6 +187,7 @@ def test_a_slash_is_refused_where_a_server_that_decodes_it_would_misread_the_pat
         (parameter("v", "cookie"), "a; admin=1"),
         (parameter("v", "query", {}, explode=False), ["a,b"]),
         (parameter("v", "query", {}), ["a", None]),
+        (parameter("v", "query", {"default": ["a"]}), []),
         (parameter("v", "query", {}, style="deepObject"), {"a][admin": 1}),
     ],
 )
@@ -317,3 +322,15 @@ def test_bytes_in_json_are_in_the_standard_alphabet(fake_api, sender):
 
     do([b"\xfb\xff"], "a-b_c", target=api.url)
     assert api.last.json == {"parts": [base64.b64encode(b"\xfb\xff").decode()], "name": "a-b_c"}
+
+
+def test_a_decimal_is_sent_with_every_digit_or_not_at_all(fake_api, sender):
+    api = fake_api(one("/pay", "post", body=record(number={"type": "number"}, text=TEXT)))
+
+    @sender.task
+    def do(number: Decimal, text: Decimal) -> None: ...
+
+    do(Decimal("19.99"), Decimal("1.10"), target=api.url)
+    assert api.last.body == b'{"number":19.99,"text":"1.10"}'
+    with fails("invalid_input", "number: .* lose some of its digits"):
+        do(Decimal("12345678901234567.89"), Decimal(1), target=api.url)

@@ -22,6 +22,7 @@ UNITS = (200, {"units": 3})
         ("/anywhere/shop.json", "/anywhere/shop.json", "/stock/a"),
         ("/shop/openapi.json", "/shop", "/shop/stock/a"),
         ("/openapi.json", "/docs", "/stock/a"),
+        ("/shop/openapi.json", "/shop/docs", "/shop/stock/a"),
         ("/openapi.json", "/stock", "/stock/a"),
     ],
 )

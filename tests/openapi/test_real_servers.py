@@ -3,6 +3,7 @@
 import importlib
 import json
 from datetime import date
+from decimal import Decimal
 from typing import Annotated, Any
 
 import fastapi
@@ -59,6 +60,18 @@ def test_fastapi(cleanup, connect, sender):
     assert upload("a/b c", b"\xff", "é.bin", "hi", target=api) == ["a/b c", "é.bin", "ff", "hi"]
     with fails("unauthorized", "Not authenticated", agora.TaskError):
         edit_note(7, ["a"], target=url)
+
+
+def test_fastapis_own_ids_decimals_and_optional_bodies(cleanup, sender):
+    app = fastapi.FastAPI()
+
+    @app.post("/pay/{user_id}")
+    def pay(amount: Decimal, note: Note | None = None) -> str:
+        return f"{amount} {note}"
+
+    url = serve_asgi(app, cleanup)
+    assert "amount: Decimal" in cli("stubs", url).stdout
+    assert cli("call", url, "pay", "user_id=a", "amount=1.10").stdout == "1.10 None\n"
 
 
 def test_the_demo_calls_an_ordinary_service():

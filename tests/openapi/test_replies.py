@@ -35,6 +35,7 @@ def returning(content, status="200"):
         (returning({"application/json": {"schema": TEXT}}), (200, b"1.2", PLAIN), str, "1.2"),
         (returning(None), (200, b"abcd", PLAIN), bytes, b"abcd"),
         (returning(None), (200, b"abcd", PLAIN), str, "abcd"),
+        (returning(None), (200, b"\xff", OCTETS), Any, b"\xff"),
         (returning(None), (201, [1]), list[int], [1]),
         (returning(None), (200, b""), Any, None),
     ],

@@ -18,7 +18,7 @@ NOTES = """\
 openapi: 3.0
 info: {title: Notes, version: 2030-01-01}
 x-common: &common {in: query, required: true}
-x-text: &text {schema: {type: string, enum: [2030-01-01, no, 1]}}
+x-text: &text {schema: {type: string, enum: [2030-01-01, no, 01]}}
 paths:
   /notes:
     get:
@@ -54,10 +54,10 @@ def test_yaml_is_read_as_it_is_saved(fake_api, connect, sender, tmp_path, encodi
     api = fake_api(None, (200, 3))
 
     @sender.task
-    def find(day: Literal["2030-01-01", "no", "1"]) -> int: ...
+    def find(day: Literal["2030-01-01", "no", "01"]) -> int: ...
 
-    assert find("no", target=connect(path, base_url=api.url)) == 3
-    assert api.last.query == "day=no"
+    assert find("01", target=connect(path, base_url=api.url)) == 3
+    assert api.last.query == "day=01"
 
 
 def test_a_dict_from_a_yaml_loader_is_read(fake_api, connect, call):

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from agora import _json
 from agora._cli.stubgen.docstrings import docstring
 from agora._cli.stubgen.names import USED, Scope, class_name, field_name
-from agora._schema.codecs.core.emit import is_decimal_pattern
+from agora._schema.comparing.decimals import decimal_in
 from agora._schema.json_schema.shapes import Shape, Shapes, kind_of
 from agora._schema.json_schema.walk import Schema, resolve, subschemas
 
@@ -95,7 +95,12 @@ class Hints:
                 return "None"
             fits = shape.kind == kind or (shape.kind, kind) == ("number", "integer")
             is_listed = shape.values is None or value in shape.values
-            if fits and is_listed and shape.node.keys() <= _UNCONSTRAINED and not _decimal(shapes):
+            if (
+                fits
+                and is_listed
+                and shape.node.keys() <= _UNCONSTRAINED
+                and not decimal_in(shapes)
+            ):
                 return literal(int(value) if shape.kind == "integer" else value)
         return None
 
@@ -111,7 +116,7 @@ class Hints:
     def _union(self, shapes: list[Shape], place: str, depth: int) -> str:
         members = []
         values = []
-        if decimal := _decimal(shapes):
+        if decimal := decimal_in(shapes):
             members.append("Decimal")
         for shape in shapes:
             if shape in decimal:
@@ -206,10 +211,3 @@ def _extra(shape: Shape) -> str | None:
     if is_open(shape):
         return "allow"
     return "forbid" if "additionalProperties" in shape.node else None
-
-
-def _decimal(shapes: list[Shape]) -> list[Shape]:
-    """Return the two alternatives that together stand for a decimal, if both are there."""
-    numbers = [s for s in shapes if s.kind == "number" and s.values is None]
-    texts = [s for s in shapes if is_decimal_pattern(s.node.get("pattern", ""))]
-    return [numbers[0], texts[0]] if numbers and texts else []

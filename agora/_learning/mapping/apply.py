@@ -21,6 +21,7 @@ from agora._json import BadValue, KeyPath, identity
 from agora._schema.codecs import unset
 from agora._schema.codecs.omission import without_unset
 from agora._schema.comparing.comparison import Branch, Renaming
+from agora._schema.comparing.decimals import as_json_number
 from agora._schema.comparing.leaves import RequiredObject, Steps, spell
 from agora._schema.json_schema.shapes import Shapes
 
@@ -192,6 +193,8 @@ def _rename(renamings: list[Renaming | None], value: Any, path: KeyPath) -> Any:
 
     There are several renamings where an enclosing value fitted several members of a union.
     """
+    if isinstance(value, str) and all(each and each.makes_number for each in renamings):
+        return as_json_number(value, path)
     if not isinstance(value, dict | list):
         return value
     branches = [

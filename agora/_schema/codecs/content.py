@@ -36,9 +36,10 @@ class Content(str):
         content.is_text = False
         return content
 
-    def read_as(self, schema: Schema) -> str:
-        """Return the string that stands for this body under a caller's schema. Raises BadValue."""
-        strings = [shape for shape in Shapes(schema).of(schema) if shape.kind == "string"]
+    def read_as(self, schema: Schema) -> str | bytes:
+        """Return the value that stands for this body under a caller's schema. Raises BadValue."""
+        shapes = Shapes(schema).of(schema)
+        strings = [shape for shape in shapes if shape.kind == "string"]
         takes_bytes = any(shape.format == "base64" for shape in strings)
         takes_text = any(shape.format != "base64" for shape in strings)
         if takes_bytes and takes_text:
@@ -47,4 +48,5 @@ class Content(str):
             return str(self.of_bytes(self.raw))
         if takes_text and not self.is_text:
             raise BadValue.at((), "the reply is a file and not text, so it must be read as bytes")
-        return str(self)
+        takes_anything = any(shape.kind == "any" for shape in shapes)
+        return self.raw if takes_anything and not self.is_text else str(self)

@@ -36,6 +36,7 @@ from typing import Any, NamedTuple
 
 from agora._errors import printable
 from agora._json import TooComplex, identity
+from agora._schema.comparing.decimals import decimal_in
 from agora._schema.comparing.names import pair_fields
 from agora._schema.comparing.units import Clash, find_clash, units_in
 from agora._schema.json_schema.shapes import Shape, Shapes
@@ -52,6 +53,8 @@ class Renaming:
     """How to respell the value at one place: a branch for each object or array that it may be."""
 
     branches: list["Branch"] = field(default_factory=list)
+    #: Whether the value is a decimal, written as text, and the reader takes only a number.
+    makes_number: bool = False
 
 
 @dataclass(eq=False)
@@ -136,6 +139,8 @@ class Comparison:
         shapes = self._writer.of(written)
         if drops_null:
             shapes = [shape for shape in shapes if shape.kind != "null"]
+        if self._is_arguments:
+            shapes = self._with_one_form_of_decimal(shapes, readers, renaming)
         for shape in self._without_additions(shapes, readers):
             self._count_steps(len(readers) + 1, depth)
             if shape.kind == "any" or any(reader.kind == "any" for reader in readers):
@@ -153,6 +158,23 @@ class Comparison:
                 if clash is not None:
                     problems.append(f"{path}: {clash}")
         return renaming, problems
+
+    def _with_one_form_of_decimal(
+        self, shapes: list[Shape], readers: list[Shape], renaming: Renaming
+    ) -> list[Shape]:
+        """Return an argument's alternatives, with a decimal only in the form that is to be sent."""
+        decimal = decimal_in(shapes)
+        if not decimal or sum(shape.kind in ("number", "string") for shape in shapes) > 2:
+            return shapes
+        number, text = decimal
+        kinds = {reader.kind for reader in readers}
+        if "string" in kinds and "number" not in kinds:
+            return [shape for shape in shapes if shape is not number]
+        if "number" in kinds and kinds.isdisjoint({"string", "any"}):
+            renaming.makes_number = True
+            self._changes_values = True
+            return [shape for shape in shapes if shape is not text]
+        return shapes
 
     def _best_branch(
         self, written: Shape, candidates: list[Shape], path: str, depth: int

@@ -44,6 +44,7 @@ class Body:
     media_type: str
     is_required: bool
     schema: Any
+    is_nullable: bool
     record: Shape | None = None
     encodings: dict[str, Any] = field(default_factory=dict)
     files: set[str] = field(default_factory=set)
@@ -116,6 +117,7 @@ def read_body(definition: dict[str, Any], converter: SchemaConverter) -> Body | 
         _one_media_type(media_type) or fallback_type,
         is_required=definition.get("required") is True,
         schema={"bytes": BYTES, "text": {"type": "string"}}.get(kind, schema),
+        is_nullable=len(options) < len(shapes.of(shapes.root)),
         encodings=as_object(offer.get("encoding")),
     )
     if kind == "multipart":

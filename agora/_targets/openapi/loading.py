@@ -93,7 +93,9 @@ def _as_specification(data: Any) -> Document:
     """Return data if it says that it is a specification, in a version that we read."""
     version = data.get("openapi", data.get("swagger")) if isinstance(data, dict) else None
     if version is None:
-        raise BadValue.at((), 'it has no "openapi" or "swagger" key')
+        first = next(iter(data), "") if isinstance(data, dict) else data
+        found = f"begins with {printable(first, 40)!r}" if first else "is empty"
+        raise BadValue.at((), f'it has no "openapi" or "swagger" key, and {found}')
     if str(version).partition(".")[0] not in ("2", "3"):
         raise BadValue.at((), f"its version is {printable(version, 20)}, and not 2.0 or 3.x")
     document: Document = data

@@ -1,17 +1,18 @@
 """Making the HTTP request for one call of an operation."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote
 
 from agora import _json
+from agora._errors import printable
 from agora._json import BadValue
 from agora._schema.json_schema.shapes import Shapes
+from agora._schema.notes import as_object
 from agora._targets.credentials import is_header
 from agora._targets.openapi.operation import BODY, Operation, Parameter, Signature
-from agora._targets.openapi.specification import PLACEHOLDER, Entry
+from agora._targets.openapi.specification import PLACEHOLDER
 from agora._targets.openapi.styles import Pairs, as_one_text, as_pairs
 
 #: What may stand unencoded in the fixed parts of a path.
@@ -80,8 +81,8 @@ def make_request(operation: Operation, arguments: dict[str, Any]) -> Request:
         except BadValue as error:
             raise error.inside(name) from None
     request.path = _fill(template, path_values)
-    if any("/" in text for text in path_values.values()):
-        _refuse_other_readings(entry, path_values, operation.spec.entries)
+    if path_values:
+        _refuse_other_readings(operation, path_values)
     _add_body(request, signature, arguments)
     return request
 
@@ -93,6 +94,8 @@ def _add_parameter(request: Request, parameter: Parameter, value: Any) -> None:
         pairs = [(parameter.name, as_one_text(parameter.name, value, parameter.style))]
     else:
         pairs = as_pairs(parameter.name, value, parameter.style)
+    if not pairs and as_object(parameter.schema).get("default"):
+        raise BadValue.at((), "it cannot be sent empty, so the service would use its default")
     request.add(parameter.place, pairs, _RESERVED if parameter.allows_reserved else ",")
 
 
@@ -102,7 +105,7 @@ def _add_body(request: Request, signature: Signature, arguments: dict[str, Any])
     if body is not None and body.record is not None and signature.has_body_fields:
         # Servers that take an object often fail on no body, and `{}` says the same.
         takes_empty = request.method in ("POST", "PUT", "PATCH") and not body.record.required
-        if others or body.is_required or takes_empty:
+        if others or body.is_required or (takes_empty and not body.is_nullable):
             request.body, request.headers["Content-Type"] = body.write(others)
     elif body is not None and others and (others[BODY] is not None or body.kind == "json"):
         request.body, request.headers["Content-Type"] = body.write(others[BODY])
@@ -133,29 +136,35 @@ def _fill(template: str, values: dict[str, str]) -> str:
     return "".join(pieces)
 
 
-def _refuse_other_readings(entry: Entry, values: dict[str, str], siblings: Iterable[Entry]) -> None:
-    """Refuse a slash in a value if a server that decodes it could misread the path.
+def _refuse_other_readings(operation: Operation, values: dict[str, str]) -> None:
+    """Refuse values with which the service could misread the path.
 
-    Many servers decode `%2F` before they choose a route. The path could then be that of another
-    operation. Or it could be this one's with other values, if its last parameter takes the rest.
+    A value may spell the fixed path of another operation, as "me" does in `/users/{name}`. And many
+    servers decode `%2F` before they choose a route. The path could then be that of another
+    operation, or this one's with other values, if its last parameter takes the rest.
     """
+    entry = operation.entry
     template = entry.path.partition("?")[0]
-    steps = PLACEHOLDER.sub(lambda found: values[found[1]], template).split("/")
     own_steps = template.split("/")
-    *first_names, last_name = PLACEHOLDER.findall(template)
+    steps = PLACEHOLDER.sub(lambda found: values[found[1]], template).split("/")
+    with_slash = [name for name, text in values.items() if "/" in text]
+    for other, other_steps in operation.spec.routes(entry.method, len(steps)):
+        comes_first = bool(with_slash) or _is_more_fixed(other_steps, own_steps)
+        if comes_first and _fits(other_steps, steps):
+            why = f"the service could take this path for that of {printable(other.id)}"
+            raise BadValue.at((with_slash[0] if with_slash else list(values)[-1],), why)
+
+    last_name = PLACEHOLDER.findall(template)[-1]
     takes_the_rest = template.endswith(f"{{{last_name}}}")
-    is_shifted = (
-        takes_the_rest
-        and any("/" in values[name] for name in first_names)
-        and _fits(own_steps[:-1], steps[: len(own_steps) - 1])
-    )
-    is_another = any(
-        other.method == entry.method and _fits(other.path.partition("?")[0].split("/"), steps)
-        for other in siblings
-    )
-    if is_shifted or is_another:
-        name = next(name for name, text in values.items() if "/" in text)
-        raise BadValue.at((name,), "with this slash, the service could take the path for another")
+    shifted = [name for name in with_slash if name != last_name]
+    if shifted and takes_the_rest and _fits(own_steps[:-1], steps[: len(own_steps) - 1]):
+        raise BadValue.at((shifted[0],), f"the service could take its slash for the {last_name}'s")
+
+
+def _is_more_fixed(steps: list[str], other_steps: list[str]) -> bool:
+    """Say whether a path has a parameter only where another has, and has fewer of them."""
+    places = [{i for i, step in enumerate(each) if "{" in step} for each in (steps, other_steps)]
+    return places[0] < places[1]
 
 
 def _fits(template_steps: list[str], steps: list[str]) -> bool:

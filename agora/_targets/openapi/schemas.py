@@ -12,8 +12,7 @@ import hashlib
 import re
 from typing import Any
 
-from agora._json import text_of
-from agora._schema.codecs.core.emit import DECIMAL_PATTERN, is_decimal_pattern
+from agora._schema.comparing.decimals import DECIMAL_PATTERN, is_decimal_pattern
 from agora._schema.json_schema.keywords import KINDS, without_malformed
 from agora._schema.json_schema.walk import Schema, subschemas
 from agora._schema.notes import as_object
@@ -164,6 +163,8 @@ class SchemaConverter:
         unions = [found for found in (branches("oneOf"), branches("anyOf")) if found]
         if unions:
             schema["anyOf"] = unions[0]
+            if self._for_arguments:
+                _mark_decimal(unions[0])
         if parts := branches("allOf") + [{"anyOf": union} for union in unions[1:]]:
             schema["allOf"] = parts
 
@@ -184,17 +185,27 @@ def _convert_type(node: Schema, schema: Schema) -> None:
     if kinds := [kind for kind in KINDS if kind in stated]:
         schema["type"] = kinds[0] if len(kinds) == 1 else kinds
 
-    if values := as_list(node.get("enum")):
-        if kinds == ["string"]:  # In YAML, an author who lists 1 or true for a string means text.
-            values = [v if isinstance(v, str | None) else text_of(v) for v in values]
-        if kinds != ["array"]:  # where it is meant for the items
-            schema["enum"] = values
+    # An author who writes 01 or true for a string means text, whose spelling YAML has lost.
+    values = as_list(node.get("enum"))
+    is_text = kinds == ["string"]
+    if is_text and not isinstance(schema.get("default"), str | None):
+        del schema["default"]
+    is_misspelt = is_text and not all(isinstance(value, str | None) for value in values)
+    if values and not is_misspelt and kinds != ["array"]:  # on an array, it is meant for the items
+        schema["enum"] = values
 
     if schema.get("format") == "byte":
         del schema["format"]
         schema["contentEncoding"] = "base64"
     if is_decimal_pattern(as_text(node.get("pattern"))):
         schema["pattern"] = DECIMAL_PATTERN
+
+
+def _mark_decimal(branches: list[Any]) -> None:
+    """Mark a number that may also be any text. That is how pydantic describes a `Decimal`."""
+    kinds = [as_object(branch).get("type") for branch in branches]
+    if kinds in (["number", "string"], ["number", "string", "null"]) and len(branches[1]) == 1:
+        branches[1]["format"] = "decimal"
 
 
 def _or_null(schema: Schema) -> Schema:

@@ -109,6 +109,8 @@ class UrlSource:
         parts = urlsplit(url)
         self._path = quote(parts.path, safe=PATH_CHARACTERS)
         self._query = f"?{parts.query}" if parts.query else ""
+        #: Where the service is taken to be. People often copy the URL of its documentation.
+        self._prefix = _DOCUMENTATION_PAGE.sub("", self._path.rstrip("/"))
         self._found_at: str | None = None
         #: The last specification, with the hash of its text, since parsing can take seconds.
         self._last_read: tuple[bytes, Specification] | None = None
@@ -127,7 +129,7 @@ class UrlSource:
 
     def _search(self, context: CallContext, auth: Any) -> Specification:
         own_path = (self._path or "/") + self._query
-        prefix = self._path.rstrip("/")
+        prefix = self._prefix
         paths = [own_path]
         if not prefix.endswith(_FILE_TYPES):
             paths += [start + path for start in dict.fromkeys([prefix, ""]) for path in USUAL_PATHS]
@@ -181,7 +183,7 @@ class UrlSource:
         if last is not None and last[0] == digest and loading.FILES not in last[1].document:
             return last[1]
         url = self.origin.url + path
-        prefix = self._path.rstrip("/")
+        prefix = self._prefix
         is_below = path.removeprefix(prefix) in USUAL_PATHS and path.startswith(prefix)
         document = loading.from_files(content, url, read_other_file)
         spec = Specification(document, url, mounted_at=prefix if is_below else "")
@@ -201,7 +203,5 @@ def _describes(spec: Specification, prefix: str, origin: str) -> bool:
 
     Behind a gateway it may be for another service, which must not get this one's calls.
     """
-    if _DOCUMENTATION_PAGE.search(prefix):
-        return True
     paths = (spec.base_path(entry, origin) + entry.path for entry in spec.entries)
     return any(f"{path}/".startswith(f"{prefix}/") for path in paths)

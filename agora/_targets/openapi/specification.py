@@ -6,7 +6,7 @@ as if it were absent, wherever that cannot change what a request means.
 
 import hashlib
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 from urllib.parse import urljoin, urlsplit
@@ -43,6 +43,12 @@ class Entry(NamedTuple):
     path_item: dict[str, Any]
 
 
+def short_id(entry: Entry) -> str:
+    """Return an id without the path and the method that FastAPI adds to its function's name."""
+    suffix = f"{re.sub(r'[^0-9A-Za-z_]', '_', entry.path)}_{entry.method.lower()}"
+    return entry.id.removesuffix(suffix) or entry.id
+
+
 def as_list(data: Any) -> list[Any]:
     """Return JSON data if it is an array, and otherwise an empty one."""
     return data if isinstance(data, list) else []
@@ -72,8 +78,16 @@ class Specification:
         self.is_swagger = str(document.get("openapi", "2")).startswith("2")
         self.skipped: list[str] = []
         self.entries = _with_distinct_ids(list(self._list_operations()))
+        self._routes: dict[tuple[str, int], list[tuple[Entry, list[str]]]] = defaultdict(list)
+        for entry in self.entries:
+            steps = entry.path.partition("?")[0].split("/")
+            self._routes[entry.method, len(steps)].append((entry, steps))
         self._digests: dict[tuple[str, int], bytes] = {}
         self._summaries: dict[str, tuple[bytes, list[str]]] = {}
+
+    def routes(self, method: str, length: int) -> list[tuple[Entry, list[str]]]:
+        """Return the operations of one method whose paths have that many steps, with the steps."""
+        return self._routes.get((method, length), [])
 
     def look_up(self, reference: str) -> Any:
         """Return what a `$ref` points at. Raises BadValue."""

@@ -17,7 +17,7 @@ from agora._targets.openapi.replies import error_of
 from agora._targets.openapi.request import make_request
 from agora._targets.openapi.service import Service, Settings
 from agora._targets.openapi.sources import UrlSource
-from agora._targets.openapi.specification import Specification
+from agora._targets.openapi.specification import Specification, short_id
 from agora._wire.task_spec import TaskSpec
 
 
@@ -107,6 +107,7 @@ class OpenApiTarget(Target):
         tasks = [
             TaskSpec(
                 id=operation.entry.id,
+                short_id=short_id(operation.entry),
                 description=operation.description,
                 schemas=operation,
                 version=spec.version_of(operation.entry),

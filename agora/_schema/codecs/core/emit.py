@@ -11,15 +11,10 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
 from agora._json import dumps
 from agora._schema.codecs.core.nodes import Node, fields_of, has_own_format, is_flag_enum, nodes
+from agora._schema.comparing.decimals import DECIMAL_PATTERN
 from agora._schema.comparing.names import ALIASES
 
-DECIMAL_PATTERN = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
 _JSON_TYPES = {"int": "integer", "float": "number", "str": "string"}
-
-
-def is_decimal_pattern(pattern: str) -> bool:
-    """Return whether a pattern is the one that we, or pydantic, write for a decimal."""
-    return pattern.startswith((DECIMAL_PATTERN, "^(?!^[-+.]*$)"))
 
 
 def default_as_json(value: Any) -> Any:
