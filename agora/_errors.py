@@ -34,6 +34,7 @@ class ErrorCode(StrEnum):
     MODEL_ERROR = "model_error"
     BUDGET_EXCEEDED = "budget_exceeded"
     APPROVAL_DENIED = "approval_denied"
+    APPROVAL_REQUIRED = "approval_required"
     UNKNOWN_RECIPIENT = "unknown_recipient"
     UNHANDLED_MESSAGE = "unhandled_message"
     FACTORY_FAILED = "factory_failed"

@@ -36,9 +36,9 @@ class BadValue(Exception):
         """The faults as the `details` of a coded error."""
         return [{"path": list(path), "message": why} for path, why in self.problems]
 
-    def inside(self, name: str) -> "BadValue":
-        """Return the same faults, as seen from the object that has this value under `name`."""
-        return BadValue(((name, *path), why) for path, why in self.problems)
+    def inside(self, key: str | int) -> "BadValue":
+        """Return the same faults, as seen from what holds this value under `key`."""
+        return BadValue(((key, *path), why) for path, why in self.problems)
 
 
 class TooComplex(BadValue):

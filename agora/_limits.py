@@ -22,6 +22,7 @@ class Limits:
         max_conversation_turns: Messages from the caller in one conversation.
         conversation_seconds: How long a conversation stays open after its latest message.
         max_protocols: Protocols that one caller can have a receiver consider and keep.
+        max_routine_calls: The calls that a routine may make for one call of its task.
         max_open_runs: Runs that are queued, running or waiting; more get `overloaded`.
         max_mailbox: Unfinished messages for one address, or runs in one session.
         max_instances: Instances of addressed tasks that one process holds.
@@ -43,6 +44,7 @@ class Limits:
     max_conversation_turns: int = 50
     conversation_seconds: float = 600
     max_protocols: int = 100
+    max_routine_calls: int = 500
     max_open_runs: int = 10_000
     max_mailbox: int = 1000
     max_instances: int = 10_000

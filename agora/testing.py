@@ -15,7 +15,8 @@ class ScriptedModel(Model):
     """Gives scripted replies in order, or by the request's purpose.
 
     A reply is text, a dict (sent as JSON), a `ToolCall` or a tuple of them, a `ModelReply`, an
-    exception to raise, or a function from the `ModelRequest` to one of those.
+    exception to raise, or a function from the `ModelRequest` to one of those. It is asked for a
+    second opinion on a binding only if it has a script for `confirmation`.
 
     Args:
         *replies: Each is used once, for requests whose purpose has no script of its own.
@@ -38,6 +39,7 @@ class ScriptedModel(Model):
             purpose: deque(script) if isinstance(script, list) else script
             for purpose, script in by_purpose.items()
         }
+        self._confirms = "confirmation" in by_purpose
         self._lock = threading.Lock()
 
     def complete(self, request: ModelRequest) -> ModelReply:

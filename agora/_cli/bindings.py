@@ -1,9 +1,10 @@
-"""`agora bindings`: the commands that list, show, forget, export and import what was learnt."""
+"""`agora bindings`: the commands that review, approve and move what was learnt."""
 
 import contextlib
 import functools
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -15,13 +16,11 @@ from agora._learning import parser
 from agora._learning.bindings.binding import LEARNING_KINDS, Binding, BindingStore
 from agora._learning.bindings.copies import disagreements, with_copies
 from agora._learning.bindings.progress import forget_progress, list_failures
-from agora._learning.bindings_file import as_yaml, describe_binding, export_text, import_text
-from agora._limits import MIB
+from agora._learning.bindings.yaml_text import as_yaml
+from agora._learning.bindings_file import MAX_FILE_BYTES, describe_binding, export_text, import_text
 from agora._store.base import Store
 from agora._store.opening import DEFAULT_PATH, locate, open_store
 from agora._store.sqlite import SqliteStore
-
-MAX_FILE_BYTES = 64 * MIB
 
 Command = Callable[..., None]
 
@@ -104,7 +103,9 @@ def list_bindings(store: Store, as_json: bool) -> None:
 def _table_rows(selected: _Selection) -> list[tuple[str, ...]]:
     rows: list[tuple[str, ...]] = []
     for binding in selected.bindings:
-        rung = f"{binding.rung} (denied)" if binding.approval == "denied" else binding.rung
+        rung: str = binding.rung
+        if binding.approval in ("denied", "pending"):
+            rung += f" ({binding.approval})"
         rows.append((binding.id, binding.side, rung, binding.task, binding.target))
     for key, entry in selected.schemas.items():
         rows.append((key, "parser", "schema", entry["task"], ""))
@@ -146,7 +147,31 @@ def show(store: Store, name: str) -> None:
     entries = [_with_id(binding) for binding in selected.bindings]
     entries += [{"id": key, **entry} for key, entry in selected.schemas.items()]
     entries += selected.failures
+    entries += [_with_id(binding) for binding in _refused(store, selected)]
     echo_text("---\n".join(map(as_yaml, entries)).rstrip())
+
+
+@bindings.command()
+@click.argument("name", metavar="ID_OR_TASK")
+@_on_store()
+def approve(store: Store, name: str) -> None:
+    """Let a binding run: one that writes, or one that a check refused."""
+    selected = _select(store, name)
+    waiting = [each for each in selected.bindings if each.approval != "approved"]
+    waiting += _refused(store, selected)
+    if not waiting:
+        raise setting_error(f"No binding for {name!r} waits for approval.")
+    if len(waiting) > 1:
+        ids = ", ".join(f"{each.id} ({printable(each.target)})" for each in waiting)
+        raise setting_error(f"Several bindings for {name!r} wait. Name one by its id: {ids}.")
+    BindingStore(store).approve(waiting[0])
+    echo_text(f"{replace(waiting[0], approval='approved')}\nIt is approved.")
+
+
+def _refused(store: Store, selected: _Selection) -> list[Binding]:
+    """Return the proposals that checks refused, in the failures that are selected."""
+    proposals = (BindingStore(store).refused(failure["id"]) for failure in selected.failures)
+    return [proposal for proposal in proposals if proposal is not None]
 
 
 @bindings.command()
@@ -203,8 +228,6 @@ def export(store: Store, file: str) -> None:
 def import_bindings(store: Store, file: BinaryIO) -> None:
     """Take in an exported FILE. Its bindings count as approved."""
     content = file.read(MAX_FILE_BYTES + 1)
-    if len(content) > MAX_FILE_BYTES:
-        raise setting_error(f"The file is over {MAX_FILE_BYTES:,} bytes.")
     imported = import_text(store, content)
     click.echo(
         f"Imported {_counted(len(imported.bindings), 'binding')} "

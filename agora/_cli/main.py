@@ -2,6 +2,7 @@
 
 import click
 
+from agora._cli.bind import bind, verify
 from agora._cli.bindings import bindings
 from agora._cli.call import call
 from agora._cli.chat import chat
@@ -21,5 +22,19 @@ def main() -> None:
     """Serve, inspect, call and check Agora receivers."""
 
 
-for command in (serve, worker, inspect, call, chat, runs, check, bindings, store, stubs, mcp):
+for command in (
+    serve,
+    worker,
+    inspect,
+    call,
+    chat,
+    runs,
+    check,
+    bind,
+    verify,
+    bindings,
+    store,
+    stubs,
+    mcp,
+):
     main.add_command(command)

@@ -7,6 +7,7 @@ from typing_extensions import TypedDict
 
 from agora._errors import setting_error
 from agora._learning.definition import ParserSetting
+from agora._schema.effect import Effect
 
 
 class TaskOptions(TypedDict, total=False):
@@ -18,6 +19,7 @@ class TaskOptions(TypedDict, total=False):
     output_schema: Mapping[str, Any] | None
     parser: ParserSetting
     schema_generator: ParserSetting
+    effect: Effect | None
 
 
 def choose_parser(

@@ -1,9 +1,13 @@
-"""The bindings file: all that a store has learnt, as YAML to review and to import elsewhere."""
+"""The bindings file: bindings as YAML, to review, to run from, and to import into a store.
 
+An entry that a person writes needs only `task`, `calls`, and its `mapping` or `routine`. Only one
+that has its hashes can be imported, since a store knows a binding by those.
+"""
+
+import os
 from dataclasses import asdict, replace
 from typing import Any, NamedTuple
 
-import yaml
 from pydantic import TypeAdapter, ValidationError
 
 from agora import _json
@@ -12,15 +16,19 @@ from agora._json import BadValue
 from agora._learning import parser
 from agora._learning.bindings.binding import Binding, BindingStore
 from agora._learning.bindings.copies import update_copies
+from agora._learning.bindings.reviewed import ReviewedBindings
+from agora._learning.bindings.yaml_text import YamlLines, as_yaml
 from agora._learning.mapping.parse import read_sections, refuse_unknown_keys
+from agora._learning.routines.host import has_steps
 from agora._learning.routines.sandbox import RoutineFailed, run_routine
+from agora._limits import MIB
 from agora._store.base import Store
 from agora._wire.hashes import hash_of
 from agora._wire.metadata import read_yaml
 
 FORMAT = 1
+MAX_FILE_BYTES = 64 * MIB
 MAX_VALUES = 5_000_000
-
 
 #: The field that a binding on each rung must have.
 _FIELD_OF_RUNG = {"mapped": "mapping", "routine": "routine", "protocol": "document"}
@@ -35,122 +43,127 @@ class Imported(NamedTuple):
     changed_copies: int
 
 
-class _Dumper(yaml.SafeDumper):
-    """Writes YAML that reads well in a diff, and that every YAML reader takes the same way."""
-
-    def represent_str(self, data: str) -> yaml.ScalarNode:
-        style = None
-        if any(char in data for char in "\x85\u2028\u2029"):  # line breaks to some readers only
-            style = '"'
-        elif "\n" in data:  # code and documents stand as blocks
-            style = "|"
-        elif data[:1] in "+-.0123456789":  # some reader could take it for a number
-            style = "'"
-        return self.represent_scalar("tag:yaml.org,2002:str", data, style)
-
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
-
-
-_Dumper.add_representer(str, _Dumper.represent_str)
-
-
-def as_yaml(data: Any) -> str:
-    return yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
-
-
 def describe_binding(binding: Binding) -> dict[str, Any]:
     """Return a binding's fields as JSON data, without the empty ones."""
-    fields = {**asdict(binding), "arguments": list(binding.arguments), "calls": list(binding.calls)}
-    return {name: value for name, value in fields.items() if value not in (None, [])}
+    fields = _json.plain_copy(asdict(binding))
+    return {
+        name: value
+        for name, value in fields.items()
+        if value or (name == "mapping" and value is not None)
+    }
 
 
 def export_text(store: Store) -> str:
-    """Return the bindings file of a store. Denied bindings are left out.
+    """Return the bindings file of a store. Denied bindings are left out."""
+    bindings = [binding for binding in BindingStore(store).all() if binding.approval != "denied"]
+    return file_text(bindings, store.values(parser.KIND))
 
-    It is in a fixed order and has no dates or counts, so that a diff shows only real changes.
+
+def file_text(bindings: list[Binding], schemas: dict[str, Any]) -> str:
+    """Write a bindings file.
+
+    It is in a fixed order and has no dates or counts, so that a diff shows only real changes. To
+    run from a file is to approve it, so an approval is written only where it overrules a check.
     """
-    bindings = BindingStore(store).all()
-    bindings.sort(key=lambda binding: (binding.side, binding.task, binding.target, binding.id))
+    in_order = sorted(bindings, key=lambda each: (each.side, each.task, each.target, each.id))
     entries = [
-        describe_binding(replace(binding, approval=None))
-        for binding in bindings
-        if binding.approval != "denied"
+        describe_binding(each if _states_approval(each) else replace(each, approval=None))
+        for each in in_order
     ]
-    schemas = store.values(parser.KIND)
     return as_yaml({"agora_bindings": FORMAT, "bindings": entries, "schemas": schemas})
+
+
+def _states_approval(binding: Binding) -> bool:
+    return bool(binding.failed_checks) or not binding.fingerprint
+
+
+def read_path(path: str | os.PathLike[str]) -> ReviewedBindings:
+    """Read the bindings file from which a sender runs."""
+    name = printable(os.fspath(path))
+    try:
+        with open(path, "rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise setting_error(f"Cannot read the bindings file {name}: {error.strerror}.") from None
+    return _read_file(content, name, f"The bindings file {name} cannot be used")
 
 
 def import_text(store: Store, content: bytes) -> Imported:
     """Store all that a bindings file holds, as approved. If any of it is wrong, store nothing."""
-    try:
-        bindings, schemas = _read_file(content)
-    except BadValue as error:
-        raise setting_error(f"The bindings file cannot be imported: {error}.") from None
+    file = _read_file(content, "the file", "The bindings file cannot be imported")
+    for binding in file.bindings:
+        if not (binding.fingerprint and binding.protocol and binding.target):
+            raise setting_error(
+                f"The binding at {file.place_of(binding)} lacks its fingerprint, protocol or "
+                "target, by which a store knows it. Run from the file with Sender(bindings=...)."
+            )
     stored = BindingStore(store)
     with store.transaction("import"):
-        changed_copies = update_copies(stored, bindings)
-        for binding in bindings:
-            stored.save(replace(binding, approval="approved"))
-        for key, entry in schemas.items():
+        changed_copies = update_copies(stored, file.bindings)
+        for binding in file.bindings:
+            stored.save(replace(binding, approval=binding.approval or "approved"))
+        for key, entry in file.schemas.items():
             store.put(parser.KIND, key, entry)
-    return Imported(bindings, len(schemas), changed_copies)
+    return Imported(file.bindings, len(file.schemas), changed_copies)
 
 
-def _read_file(content: bytes) -> tuple[list[Binding], dict[str, Any]]:
-    """Return a file's bindings, and its answers from the parser. Raises BadValue."""
-    text = _json.decode_file(content)
-    data = read_yaml(text, MAX_VALUES)[0]
-    _refuse_repeated_keys(text)
+def _read_file(content: bytes, name: str, refusal: str) -> ReviewedBindings:
+    """Read and check a file. An error begins with `refusal`, and ends with the line at fault."""
+    lines = None
+    try:
+        if len(content) > MAX_FILE_BYTES:
+            raise BadValue.at((), f"it is over {MAX_FILE_BYTES:,} bytes")
+        text = _json.decode_file(content)
+        data = read_yaml(text, MAX_VALUES)[0]
+        lines = YamlLines(text)
+        _check_format(data)
+        bindings = _read_bindings(data.get("bindings") or [])
+        schemas = _read_schemas(data.get("schemas") or {})
+    except BadValue as error:
+        path, _ = error.problems[0]
+        where = f" (line {lines.line_at(path)})" if lines and path else ""
+        raise setting_error(f"{refusal}: {error}{where}.") from None
+    return ReviewedBindings(name, bindings, schemas, lines.line_at)
+
+
+def _check_format(data: Any) -> None:
     if not isinstance(data, dict) or "agora_bindings" not in data:
         raise BadValue.at((), "it lacks the key agora_bindings, which an export begins with")
     version = data["agora_bindings"]
     if str(version) != str(FORMAT):
         raise BadValue.at((), f"its format is {printable(version)}, and this Agora reads {FORMAT}")
     refuse_unknown_keys(data, ("agora_bindings", "bindings", "schemas"))
-    return _read_bindings(data.get("bindings") or []), _read_schemas(data.get("schemas") or {})
-
-
-def _refuse_repeated_keys(text: str) -> None:
-    """Raise BadValue if an object has a key twice.
-
-    Two exports joined, or both sides of a merge, would otherwise lose one half in silence.
-    """
-    try:
-        nodes = [yaml.compose(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))]
-    except yaml.YAMLError as error:
-        raise BadValue.at((), printable(" ".join(str(error).split()), 300)) from None
-    while nodes:
-        node = nodes.pop()
-        if isinstance(node, yaml.SequenceNode):
-            nodes += node.value
-        elif isinstance(node, yaml.MappingNode):
-            seen = set()
-            for key, value in node.value:
-                if key.value in seen:
-                    line = key.start_mark.line + 1
-                    raise BadValue.at((), f"line {line} repeats the key {printable(key.value, 80)}")
-                seen.add(key.value)
-                nodes.append(value)
 
 
 def _read_bindings(entries: Any) -> list[Binding]:
+    if isinstance(entries, list):
+        entries = [_with_defaults(each) if isinstance(each, dict) else each for each in entries]
     try:
         bindings = TypeAdapter(list[Binding]).validate_json(_json.dumps(entries), extra="forbid")
     except ValidationError as error:
         first = error.errors()[0]
         raise BadValue.at(("bindings", *first["loc"]), first["msg"]) from None
-    index_of_id: dict[str, int] = {}
+    index_of_key: dict[tuple[str, str], int] = {}
     for index, binding in enumerate(bindings):
-        if binding.id in index_of_id:
-            why = f"it would replace bindings[{index_of_id[binding.id]}]"
+        key = (binding.id, "" if binding.fingerprint else binding.task)
+        if key in index_of_key:
+            why = f"it would replace bindings[{index_of_key[key]}]"
             raise BadValue.at(("bindings", index), why)
-        index_of_id[binding.id] = index
+        index_of_key[key] = index
         fault = _find_fault(binding)
         if fault is not None:
             raise BadValue.at(("bindings", index), fault)
         read_sections(binding.mapping or {}, ("bindings", index, "mapping"))
     return bindings
+
+
+def _with_defaults(entry: dict[str, Any]) -> dict[str, Any]:
+    """Fill in what a person need not write. A failed check waits for a person unless it says."""
+    rung = "routine" if "routine" in entry else "protocol" if "document" in entry else "mapped"
+    defaults = {"target": "", "fingerprint": "", "protocol": "", "rung": rung}
+    if entry.get("failed_checks") and entry.get("approval") is None:
+        entry = {**entry, "approval": "pending"}
+    return {**defaults, **entry}
 
 
 def _read_schemas(schemas: Any) -> dict[str, Any]:
@@ -173,6 +186,8 @@ def _is_parser_answer(entry: Any) -> bool:
 
 def _find_fault(binding: Binding) -> str | None:
     """Return why a binding cannot be imported, or None if it can."""
+    if binding.rung == "direct":
+        return "a direct call needs no binding"
     main_field = _FIELD_OF_RUNG[binding.rung]
     required = [main_field]
     if binding.side == "receiver":
@@ -185,6 +200,11 @@ def _find_fault(binding: Binding) -> str | None:
     for name in misleading:
         if name != main_field and getattr(binding, name) is not None:
             return f"a {binding.rung} binding cannot have a {name}"
+    is_typed = binding.side == "sender" and binding.document is None
+    if is_typed and not binding.calls and not binding.protocol:
+        return "it lacks `calls`, the list of the receiver's tasks that it calls"
+    if is_typed and len(binding.calls) > 1 and not has_steps(binding.routine or ""):
+        return "only a routine that uses call(task, arguments) can call several tasks"
     if binding.approval == "denied":
         return "it is marked as denied, and importing it would approve it"
     if binding.routine is not None:

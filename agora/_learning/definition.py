@@ -1,7 +1,7 @@
 """A task's contract, where a model may have to complete it, and the public face of the parser."""
 
 import contextlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +16,7 @@ from agora._schema.contract import (
     check_signature,
     untyped_declarations,
 )
+from agora._schema.effect import Effect, check_effect
 from agora._schema.functions.docstrings import read_type
 from agora._schema.functions.signature import MISSING, Declaration, Signature, read_signature
 from agora._schema.task_schema import TaskSchema
@@ -94,7 +95,12 @@ class Definition:
         task_id: str | None,
         parser: ParserSetting,
         learner: Learner,
+        *,
+        effect: Effect | None = None,
+        examples: Iterable[Any] = (),
     ) -> None:
+        self._effect = check_effect(effect)
+        self._examples = list(examples)
         check_parser(parser)
         check_signature(signature, overrides)
         self.signature = signature
@@ -110,7 +116,7 @@ class Definition:
             self._lacks_description = overrides.description is None and not signature.description
         # With stand-ins for the missing types, any other fault shows now and not at first use.
         provisional = self._filled(dict.fromkeys(self._untyped, "Any"))
-        self._contract = build_contract(provisional, overrides, task_id)
+        self._contract = self._build(provisional, task_id)
         self.task_id = self._contract.task_id
         self.pending = bool(self._untyped) or self._lacks_description
         # With no model, only a stored answer can help, so its absence is reported now.
@@ -143,8 +149,12 @@ class Definition:
             describe=self._lacks_description,
         )
         signature = self._filled(answer.get("types", {}), answer.get("description"))
-        self._contract = build_contract(signature, self._overrides, self.task_id)
+        self._contract = self._build(signature, self.task_id)
         self.pending = False
+
+    def _build(self, signature: Signature, task_id: str | None) -> Contract:
+        contract = build_contract(signature, self._overrides, task_id)
+        return replace(contract, effect=self._effect).with_examples(self._examples)
 
     def _filled(self, types: Mapping[str, str], description: str | None = None) -> Signature:
         """Return the signature with its missing types, and its description, filled in."""

@@ -13,6 +13,7 @@ from agora import _threads
 from agora._errors import AgoraError, ErrorCode, NotExecutedError, printable, setting_error
 from agora._learning.bindings.binding import Binding, BindingStore
 from agora._learning.bindings.progress import BindingKey, changing_progress, read_progress
+from agora._learning.bindings.reviewed import ReviewedBindings
 from agora._learning.settings import Learning
 from agora._models.base import Model
 from agora._models.choosing import ModelSetting, as_model
@@ -35,7 +36,11 @@ class Learner:
     """
 
     def __init__(
-        self, model: ModelSetting | None, store: LazyStore, settings: Learning | None = None
+        self,
+        model: ModelSetting | None,
+        store: LazyStore,
+        settings: Learning | None = None,
+        reviewed: ReviewedBindings | None = None,
     ) -> None:
         if not isinstance(settings, Learning | None):
             raise setting_error(
@@ -43,6 +48,8 @@ class Learner:
             )
         self.model = None if model is None else as_model(model)
         self.settings = settings or Learning()
+        #: What the sender's bindings file holds. Nothing is learnt for those tasks.
+        self.reviewed = reviewed or ReviewedBindings()
         self.meter = Meter()
         self._store = store
 
@@ -101,7 +108,7 @@ class Learner:
             yield is_held
 
     def failed(
-        self, subject: BindingKey, what: str, error: Exception, *, blocked: bool = False
+        self, subject: BindingKey, what: str, error: Exception | str, *, blocked: bool = False
     ) -> None:
         """Log and record that learning failed, which pauses it.
 

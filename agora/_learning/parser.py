@@ -103,7 +103,7 @@ def read_function(
         question += '\nUnder "description", say in one sentence what it does.'
     messages = [system(FROM_FUNCTION), *WORKED_EXAMPLE, user(question)]
     key = key_of("function", source, untyped, describe)
-    if model is None and learner.store.get(KIND, key) is None:
+    if model is None and _known_answer(learner, key) is None:
         raise _no_model_error(learner, task_id, untyped)
     return _recall_or_ask(learner, model, task_id, key, messages, record(wanted))
 
@@ -159,7 +159,7 @@ def _recall_or_ask(
         check(decoded)
         return decoded
 
-    stored = learner.store.get(KIND, key)
+    stored = _known_answer(learner, key)
     if stored is None:
         deadline = time.monotonic() + TIMEOUT_SECONDS
         session = learner.session(name, None, deadline, model)
@@ -173,6 +173,10 @@ def _recall_or_ask(
         return read(stored["answer"])
     except BadValue as error:
         raise SchemaError(f"The stored schema {key} for {name} is not usable: {error}.") from None
+
+
+def _known_answer(learner: Learner, key: str) -> Any:
+    return learner.reviewed.schemas.get(key) or learner.store.get(KIND, key)
 
 
 def _no_model_error(learner: Learner, name: str, untyped: list[str]) -> NotExecutedError:

@@ -14,6 +14,8 @@ class Learning:
     Attributes:
         approve: Sees each learnt binding before its first use, and returns True to allow it.
             Any other value refuses it. It may be async.
+        confirm: Whether the model is asked for a second opinion on each binding to typed tasks. The
+            default is to ask.
         protocol_threshold: Language calls before a sender looks at a receiver's prose protocols.
         negotiation_threshold: Language calls before a sender negotiates a protocol.
         implementation_threshold: Calls under a protocol before a routine is written for it.
@@ -22,6 +24,7 @@ class Learning:
     """
 
     approve: Callable[[Binding], bool | Awaitable[bool]] | None = None
+    confirm: bool | None = None
     protocol_threshold: int = 0
     negotiation_threshold: int = 10
     implementation_threshold: int = 5
@@ -38,6 +41,8 @@ class Learning:
             value = getattr(self, name)
             if not isinstance(value, bool):
                 raise setting_error(f"Learning.{name} must be True or False, not {value!r}.")
+        if not isinstance(self.confirm, bool | None):
+            raise setting_error(f"Learning.confirm must be True or False, not {self.confirm!r}.")
         if self.approve is not None and not callable(self.approve):
             raise setting_error(
                 f"Learning.approve must be a function of a binding, not {self.approve!r}. "

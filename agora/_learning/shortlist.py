@@ -1,33 +1,53 @@
-"""Choosing what to show a model when there is too much to show."""
+"""Searching by words, to choose what to show a model when there is too much to show."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
+from agora._schema.comparing.names import words_of
+
 T = TypeVar("T")
 
-#: One word, whether it stands alone or inside a snake_case or camelCase name.
-_WORD = re.compile(r"[A-Z]?[^\W\d_A-Z]{2,}|[A-Z]{2,}")
-_STEM_CHARS = 5
 _MAX_TEXT_CHARS = 4000
+#: The two usual constants of BM25: how soon a repeated word stops counting, and how much a long
+#: text is held back.
+_SATURATION = 1.2
+_LENGTH_WEIGHT = 0.75
+_ENDING = re.compile(r"(?<=\w{3})(ies|ing|ed|es|e|y|(?<!s)s)$")
+_STEM_CHARS = 6
+
+
+def stems_of(text: str) -> list[str]:
+    """Return the words of a text or a name, cut so that `labels` and `labelled` are alike."""
+    return [_ENDING.sub("", word)[:_STEM_CHARS] for word in words_of(text[:_MAX_TEXT_CHARS])]
+
+
+def ranked(items: Iterable[T], text_of: Callable[[T], str], query: str) -> list[T]:
+    """Return the items with the closest to `query` first, by BM25. Equals keep their order."""
+    candidates = list(items)
+    counts = [Counter(stems_of(text_of(item))) for item in candidates]
+    query_stems = set(stems_of(query))
+    texts_with = Counter(stem for count in counts for stem in query_stems & count.keys())
+    mean_length = sum(count.total() for count in counts) / max(len(counts), 1) or 1
+
+    def score(count: Counter[str]) -> float:
+        length = 1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * count.total() / mean_length
+        total = 0.0
+        for stem in sorted(query_stems & count.keys()):
+            rarity = math.log(1 + (len(counts) - texts_with[stem] + 0.5) / (texts_with[stem] + 0.5))
+            total += rarity * count[stem] / (count[stem] + _SATURATION * length)
+        return total
+
+    scores = [score(count) for count in counts]
+    return [candidates[i] for i in sorted(range(len(candidates)), key=lambda i: -scores[i])]
 
 
 def shortlist(items: Iterable[T], text_of: Callable[[T], str], query: str, most: int) -> list[T]:
-    """Return at most `most` items, in their own order.
-
-    If there are more, those that share the rarest words with `query` are chosen.
-    """
+    """Return at most `most` items, in their own order: those that are closest to `query`."""
     candidates = list(items)
     if len(candidates) <= most:
         return candidates
-    query_stems = _stems(query)
-    shared_stems = [query_stems & _stems(text_of(item)) for item in candidates]
-    frequency = Counter(stem for stems in shared_stems for stem in stems)
-    scores = [sum(1 / frequency[stem] for stem in stems) for stems in shared_stems]
-    best_first = sorted(range(len(candidates)), key=lambda index: -scores[index])
-    return [candidates[index] for index in sorted(best_first[:most])]
-
-
-def _stems(text: str) -> set[str]:
-    return {word.lower()[:_STEM_CHARS] for word in _WORD.findall(text[:_MAX_TEXT_CHARS])}
+    best = ranked(range(len(candidates)), lambda index: text_of(candidates[index]), query)[:most]
+    return [candidates[index] for index in sorted(best)]

@@ -19,6 +19,7 @@ Message = dict[str, Any]
 Purpose = Literal[
     "agent",
     "answer",
+    "confirmation",
     "examples",
     "extraction",
     "mapping",
@@ -102,6 +103,8 @@ class Model(ABC):
 
     #: The `max_tokens` for its requests, if it has a setting for that.
     _reply_token_setting: int | None = None
+    #: Whether it is asked for a second opinion on a binding, unless `Learning.confirm` says.
+    _confirms = True
 
     @abstractmethod
     def complete(self, request: ModelRequest) -> ModelReply:

@@ -38,6 +38,7 @@ from agora._receiver.wire.dispatch import Dispatcher
 from agora._runs.runtime import Runtime
 from agora._runs.values import AgentId
 from agora._schema.contract import Overrides
+from agora._schema.effect import Effect
 from agora._schema.functions.signature import read_signature
 from agora._store.opening import LazyStore, StoreSetting
 from agora._wire.document import not_a_document, read_document
@@ -167,12 +168,16 @@ class Receiver:
         parser: ParserSetting = None,
         schema_generator: ParserSetting = None,
         durable: bool = False,
+        effect: Effect | None = None,
     ) -> Any:
         """Serve a function as a task, and hand it back unchanged. `@receiver` does the same.
 
         Each keyword replaces what the function's name, docstring or annotations say. A run of
         a `durable` task resumes after a crash: the function is called again, and its recorded
         steps, answers and children are not repeated.
+
+        `effect` tells callers whether the task only reads ("read") or changes something ("write").
+        A call of a task that reads is repeated if its reply is lost.
         """
 
         def register(function: F) -> F:
@@ -180,7 +185,14 @@ class Receiver:
             overrides = Overrides(description, input_schema, output_schema)
             chosen = choose_parser(parser, schema_generator, self._parser)
             self._registry.add(
-                Definition(read_signature(function), overrides, task_id, chosen, self._learner),
+                Definition(
+                    read_signature(function),
+                    overrides,
+                    task_id,
+                    chosen,
+                    self._learner,
+                    effect=effect,
+                ),
                 durable=durable,
             )
             return function

@@ -10,7 +10,7 @@ unless the user *overrides* it with a written one. `written_contract` needs no f
 import contextlib
 import hashlib
 import inspect
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -24,6 +24,7 @@ from agora._schema.codecs.core import encoded
 from agora._schema.codecs.raw import RawCodec, normalize_own_schema, tidy
 from agora._schema.codecs.typed import TypedCodec
 from agora._schema.comparing.names import pair_names
+from agora._schema.effect import Effect
 from agora._schema.functions.arguments import (
     TypedArguments,
     WrittenArguments,
@@ -51,6 +52,13 @@ class Overrides(NamedTuple):
             raise SchemaError(f"description must be text, not {type(self.description).__name__}.")
 
 
+class Example(NamedTuple):
+    """A call that the user wrote down, with the result that it must have. Both are JSON text."""
+
+    arguments: bytes
+    result: bytes
+
+
 @dataclass(frozen=True)
 class Contract:
     """A task's schemas, and the only way that its values cross the wire."""
@@ -62,6 +70,9 @@ class Contract:
     _result: TypedCodec | RawCodec
     #: The codec for the result's annotation, if that stands beside a written schema.
     _result_type: TypedCodec | None = None
+    #: Like the examples, it is no part of the fingerprint or of the task's document.
+    effect: Effect | None = None
+    examples: tuple[Example, ...] = ()
 
     @property
     def description(self) -> str:
@@ -90,7 +101,24 @@ class Contract:
             output_aliases=self._result.aliases,
             base64_once=encoded.is_in(self.input_schema) or encoded.is_in(self.output_schema),
             input_dialect=known_dialect(stated_input.get("$schema")),
+            effect=self.effect,
         )
+
+    def with_examples(self, examples: Iterable[Any]) -> "Contract":
+        """Return this contract with a user's pairs of arguments and result. Raises SchemaError."""
+        encoded_examples = []
+        for number, example in enumerate(examples, 1):
+            name = f"Example {number} of {self.task_id}"
+            match example:
+                case (Mapping() as arguments, result):
+                    try:
+                        pair = Example(self.encode_arguments(arguments), self.encode_result(result))
+                    except AgoraError as error:
+                        raise SchemaError(f"{name} does not fit. {error}") from None
+                    encoded_examples.append(pair)
+                case _:
+                    raise SchemaError(f'{name} must be a pair, as in ({{"city": "Oslo"}}, "NO").')
+        return replace(self, examples=tuple(encoded_examples))
 
     def encode_arguments(self, arguments: Mapping[str, Any]) -> bytes:
         """Check keyword arguments, and return them as the text of a JSON object."""

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from agora._schema.comparing.names import ALIASES
+from agora._schema.effect import Effect, known_effect
 from agora._schema.json_schema.walk import Schema, pointer, subschemas
 
 HEADER = "Agora-Notes"
@@ -34,6 +35,8 @@ class Notes:
     base64_once: bool = False
     #: The `$schema` that the author of the input schema stated, which the document leaves out.
     input_dialect: str | None = None
+    #: None if its author has not said.
+    effect: Effect | None = None
 
     def to_json(self) -> dict[str, Any]:
         """Return the notes that say something."""
@@ -42,6 +45,7 @@ class Notes:
             "outputAliases": self.output_aliases,
             "base64Once": self.base64_once,
             "inputDialect": self.input_dialect,
+            "effect": self.effect,
         }
         return {name: value for name, value in fields.items() if value}
 
@@ -54,6 +58,7 @@ class Notes:
             output_aliases=as_object(fields.get("outputAliases")),
             base64_once=fields.get("base64Once") is True,
             input_dialect=known_dialect(fields.get("inputDialect")),
+            effect=known_effect(fields.get("effect")),
         )
 
 

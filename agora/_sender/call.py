@@ -40,7 +40,8 @@ class Call:
 
     Attributes:
         contract: The sender's own idea of the task.
-        arguments: JSON text that fits the contract.
+        arguments: JSON text that fits the contract. It is empty when the task is only bound.
+        is_trial: Whether it is made only to check a binding.
     """
 
     contract: Contract
@@ -50,6 +51,7 @@ class Call:
     catalogs: CatalogCache
     context: CallContext
     learner: Learner
+    is_trial: bool = False
 
     @property
     def task_id(self) -> str:
@@ -75,6 +77,12 @@ class Call:
         return key_of(self.contract.fingerprint, self.target.label)
 
     @property
+    def may_learn_again(self) -> bool:
+        """Whether a model may replace this call's binding with a better one."""
+        is_reviewed = bool(self.learner.reviewed.for_task(self.task_id))
+        return self.learner.model is not None and not is_reviewed and not self.is_trial
+
+    @property
     def binding_key(self) -> BindingKey:
         return BindingKey(self.binding_id, "sender", self.task_id, self.target.label)
 
@@ -84,6 +92,12 @@ class Call:
     def progress(self) -> Progress:
         return read_progress(self.learner.store, self.binding_id)
 
+    def is_worth_learning(self, catalog: Catalog) -> bool:
+        """Say whether the model may be asked, and has not ruled out these typed tasks."""
+        progress = self.progress()
+        is_ruled_out = progress.unmatched == catalog.typed_digest
+        return bool(catalog.tasks) and not is_ruled_out and not progress.waiting
+
     def changing_progress(self) -> AbstractContextManager[Progress]:
         return changing_progress(self.learner.store, self.binding_key)
 
@@ -92,7 +106,8 @@ class Call:
         """The task in the form that a model is shown, and that a mapping is checked against."""
         task = self.contract
         try:
-            return Outline.of(task.task_id, task.description, task.input_schema, task.output_schema)
+            schemas = (task.input_schema, task.output_schema)
+            return Outline.of(task.task_id, task.description, *schemas, task.effect)
         except BadValue as error:
             raise NotExecutedError(
                 f"{task.task_id} is too large to put to a model: {error}.", code=ErrorCode.TOO_LARGE

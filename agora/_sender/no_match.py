@@ -2,6 +2,7 @@
 
 import difflib
 import shlex
+from collections.abc import Sequence
 
 from agora._errors import AgoraError, ErrorCode, printable
 from agora._learning.bindings.binding import Binding, went_stale
@@ -44,16 +45,20 @@ def how_to_retry(call: Call) -> str:
     return f"To learn afresh now, run: agora bindings forget {shlex.quote(call.task_id)}"
 
 
-def why_unbound(call: Call) -> str:
-    """Return the advice for a sender that has no model, or that may not use plain language."""
-    if call.learner.model is None and (stale := _why_stale(call)):
+def why_unbound(call: Call, changes: Sequence[str] = ()) -> str:
+    """Return the advice for a sender that has no model, or that may not use plain language.
+
+    Args:
+        changes: How the target's tasks differ from what the call's stored binding relies on.
+    """
+    if call.learner.model is None and (stale := _why_stale(call, changes)):
         return stale
     if reason := call.progress().reason:
         return f"{reason} {how_to_retry(call)}"
     return "With model=, the sender can bridge such differences."
 
 
-def _why_stale(call: Call) -> str:
+def _why_stale(call: Call, changes: Sequence[str]) -> str:
     """Say why the nearest stored binding for this task does not apply, if there is one."""
 
     def nearness(binding: Binding) -> tuple[bool, bool]:
@@ -67,7 +72,7 @@ def _why_stale(call: Call) -> str:
     if binding.fingerprint != call.contract.fingerprint:
         return went_stale(binding, "this task's description or schemas have changed")
     if binding.target == call.target.label:
-        return went_stale(binding, "the description or schemas of the receiver's task have changed")
+        return went_stale(binding, f"at the receiver, {'; '.join(changes)}")
     where = printable(binding.target)
     return went_stale(binding, f"this receiver does not publish the document that {where} did")
 

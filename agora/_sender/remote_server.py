@@ -36,6 +36,7 @@ class BaseRemoteServer:
                     description=task.description,
                     input_schema=task.input_schema,
                     output_schema=task.promised_output_schema,
+                    effect=task.notes.effect,
                 )
                 tools.append(define(_any_tool).at(self))
             except AgoraError as error:

@@ -12,7 +12,8 @@ cheapest to the dearest:
     protocol    The model follows a document that both ends have agreed on.
     language    The call is put into words, and the model reads the reply.
 
-The middle three come from a stored *binding*. `_find` takes the first of these that there is:
+The middle three come from a stored *binding*. `_find` takes the sender's bindings file at its
+word, if that has an entry for the task. Otherwise it takes the first of these that there is:
 
 1. A direct route whose schemas agree for every value.
 2. A stored binding.
@@ -42,12 +43,13 @@ from agora._runs.client.handle import RunHandle
 from agora._runs.client.interface import RunClient
 from agora._runs.state.record import RunSnapshot
 from agora._sender.call import Call
-from agora._sender.learning import learn_binding
+from agora._sender.learning.attempts import learn_binding
 from agora._sender.no_match import no_match, why_unbound
 from agora._sender.routes.base import Route, RouteFailedError, TypedRoute
 from agora._sender.routes.language import LanguageRoute, ask_in_words
 from agora._sender.routes.mapped import MappingRoute, direct_route
-from agora._sender.routes.stored import find_binding, route_of
+from agora._sender.routes.reviewed import choose_entry, reviewed_route
+from agora._sender.routes.stored import find_binding, route_of, stale_changes
 from agora._targets.catalog import Catalog, CatalogCache
 from agora._targets.interface import Target, no_runs
 from agora._wire.runs import RunOptions
@@ -165,6 +167,10 @@ def _find(call: Call, stale_before: float) -> Route | None:
     """
     for newer_than in (stale_before, call.context.started):
         catalog = call.catalog(newer_than)
+        if entry := choose_entry(call, catalog):
+            if not entry.fit.changes or newer_than == call.context.started:
+                return reviewed_route(call, entry)
+            continue
         exact = direct_route(call.contract, catalog)
         if isinstance(exact, MappingRoute):
             return exact
@@ -179,7 +185,8 @@ def _find(call: Call, stale_before: float) -> Route | None:
     if has_model and (binding := learn_binding(call, catalog)):
         return route_of(call, binding, catalog)
     if not has_model or call.progress().blocked:
-        raise no_match(call.task_id, call.target.label, catalog, problems, why_unbound(call))
+        advice = why_unbound(call, stale_changes(call, catalog))
+        raise no_match(call.task_id, call.target.label, catalog, problems, advice)
     return LanguageRoute(catalog, problems)
 
 
@@ -197,7 +204,7 @@ def _require_runs(call: Call, route: Route) -> TypedRoute:
     """Return the route if it can start a run or carry an idempotency key, and raise if not."""
     if not isinstance(route, TypedRoute):
         raise AgoraError(
-            f"{call.target.label} has no typed task for {call.task_id}, and a run or an "
+            f"{call.target.label} has no single typed task for {call.task_id}, and a run or an "
             "idempotency key needs one. Nothing ran. A plain call may still work.",
             code=ErrorCode.UNSUPPORTED_PROTOCOL,
         )

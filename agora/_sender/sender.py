@@ -1,17 +1,22 @@
 """The public face of the calling end."""
 
 import contextlib
+import contextvars
 import functools
 import os
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, ParamSpec, Self, TypeVar, Unpack, overload
+from weakref import WeakValueDictionary
 
 from agora import _json, _tracing
 from agora._compat.options import TaskOptions, choose_parser
 from agora._compat.storage import StoragePath, import_protocols, store_beside
 from agora._errors import AgoraError, ErrorCode, SchemaError, setting_error
+from agora._learning.bindings.binding import Binding
+from agora._learning.bindings.reviewed import ReviewedBindings
+from agora._learning.bindings_file import read_path
 from agora._learning.definition import Definition, ParserSetting, check_parser
 from agora._learning.learner import Learner
 from agora._learning.settings import Learning
@@ -25,9 +30,11 @@ from agora._runs.client.messages import decoder, publish, send
 from agora._runs.values import AgentId, Receipt, RunResult, TopicId
 from agora._runs.worker.execution import active, current
 from agora._schema.contract import Contract, Overrides, written_contract
+from agora._schema.effect import Effect
 from agora._schema.functions.signature import read_signature
 from agora._schema.task_schema import TaskSchema
 from agora._sender.call import Call, SendOptions
+from agora._sender.learning import review
 from agora._sender.resolve import TargetSetting, normalize, resolve_target
 from agora._sender.router import Router
 from agora._sender.stub import RemoteTask
@@ -44,6 +51,14 @@ R = TypeVar("R")
 
 MAX_TARGETS = 1024
 
+_allows_missing_files = contextvars.ContextVar("allows_missing_files", default=False)
+
+
+class StubOptions(TaskOptions, total=False):
+    """The keywords of `@sender.task(...)`."""
+
+    examples: Iterable[tuple[Mapping[str, Any], Any]]
+
 
 class Sender:
     """Calls tasks on receivers. One sender serves any number of tasks, targets and threads.
@@ -55,6 +70,8 @@ class Sender:
             `TaskSchemaGenerator`.
         store: Where learnt bindings are kept: a SQLite file, ":memory:" or a postgresql:// URL.
             Default: `AGORA_STORE`, else `.agora/store.db`, made on the first write.
+        bindings: The path of a bindings file that you have reviewed. Its tasks need no model, and
+            the default store is then only in memory.
         learning: Thresholds, and the approval callback.
         token: `{target URL: bearer token}`, or one token for every target that you name.
         headers: Sent with every request.
@@ -69,6 +86,7 @@ class Sender:
         model: ModelSetting | None = None,
         parser: ParserSetting = None,
         store: StoreSetting = None,
+        bindings: str | os.PathLike[str] | None = None,
         learning: Learning | None = None,
         token: str | Mapping[str, str] | None = None,
         headers: Mapping[str, str] | None = None,
@@ -77,8 +95,8 @@ class Sender:
         limits: Limits | None = None,
     ) -> None:
         require_positive("timeout", timeout)
-        self._store = LazyStore(store)
-        self._learner = Learner(model, self._store, learning)
+        self._store = LazyStore(":memory:" if store is None and bindings is not None else store)
+        self._learner = Learner(model, self._store, learning, _read_bindings(bindings))
         check_parser(parser)
         self._parser = parser
         self._credentials = Credentials(token, headers)
@@ -86,6 +104,8 @@ class Sender:
         self._ca_file = None if ca_file is None else os.fspath(ca_file)
         self._limits = limits or Limits()
         self._routers: dict[TargetSetting, Router] = {}
+        #: Its stubs in the order of their definition, for `agora bind` and `agora verify`.
+        self._tasks: WeakValueDictionary[object, RemoteTask[..., Any]] = WeakValueDictionary()
         self._lock = threading.Lock()
 
     @classmethod
@@ -110,11 +130,11 @@ class Sender:
 
     @overload
     def task(
-        self, function: Callable[P, R], /, **options: Unpack[TaskOptions]
+        self, function: Callable[P, R], /, **options: Unpack[StubOptions]
     ) -> RemoteTask[P, R]: ...
     @overload
     def task(
-        self, function: str | None = None, /, **options: Unpack[TaskOptions]
+        self, function: str | None = None, /, **options: Unpack[StubOptions]
     ) -> Callable[[Callable[P, R]], RemoteTask[P, R]]: ...
     def task(
         self,
@@ -127,11 +147,19 @@ class Sender:
         output_schema: Mapping[str, Any] | None = None,
         parser: ParserSetting = None,
         schema_generator: ParserSetting = None,
+        effect: Effect | None = None,
+        examples: Iterable[tuple[Mapping[str, Any], Any]] = (),
     ) -> Any:
         """Turn a function's signature into a task that you can call on a receiver.
 
         Each keyword replaces what the function's name, docstring or annotations say. The
         task's id may also come first, as in `@sender.task("id")`.
+
+        Args:
+            effect: "read" if the task must change nothing, or "write" if it does. One that reads
+                is never bound to one that is known to write.
+            examples: Pairs of arguments and the result that they must give. A binding is tried on
+                them when it is learnt or verified, if its tasks are known only to read.
         """
         if isinstance(function, str) and task_id is None:
             task_id = function
@@ -141,9 +169,17 @@ class Sender:
             overrides = Overrides(description, input_schema, output_schema)
             chosen = choose_parser(parser, schema_generator, self._parser)
             definition = Definition(
-                read_signature(function), overrides, task_id, chosen, self._learner
+                read_signature(function),
+                overrides,
+                task_id,
+                chosen,
+                self._learner,
+                effect=effect,
+                examples=examples,
             )
-            return RemoteTask(definition, self._execute)
+            stub: RemoteTask[P, R] = RemoteTask(definition, self._execute, self._bind)
+            self._tasks[object()] = stub
+            return stub
 
         return define if function is None else define(function)  # type: ignore[arg-type]
 
@@ -292,6 +328,9 @@ class Sender:
             with execution.waiting() if execution else contextlib.nullcontext():
                 return contract.decode_result(router.call(call))
 
+    def _bind(self, contract: Contract, options: SendOptions) -> Binding:
+        return review.bind(self._new_call(contract, b"", options)[0])
+
     def _new_call(
         self, contract: Contract, arguments: bytes, options: SendOptions
     ) -> tuple[Call, Router]:
@@ -325,6 +364,24 @@ class Sender:
                 oldest = next(iter(self._routers))
                 del self._routers[oldest]
             return self._routers.setdefault(setting, Router(target))
+
+
+@contextlib.contextmanager
+def allowing_missing_files() -> Iterator[None]:
+    """Let the block make senders whose files are not there, since `agora bind` will write them."""
+    token = _allows_missing_files.set(True)
+    try:
+        yield
+    finally:
+        _allows_missing_files.reset(token)
+
+
+def _read_bindings(path: str | os.PathLike[str] | None) -> ReviewedBindings | None:
+    if path is None or (_allows_missing_files.get() and not os.path.exists(path)):
+        return None
+    if not isinstance(path, str | os.PathLike):
+        raise setting_error(f"bindings must be a file's path, not a {type(path).__name__}.")
+    return read_path(path)
 
 
 @functools.lru_cache(maxsize=4096)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, cast, overlo
 
 from agora import _threads
 from agora._errors import AgoraError, ErrorCode
+from agora._learning.bindings.binding import Binding
 from agora._learning.definition import Definition
 from agora._limits import require_positive
 from agora._models.tool import Tool
@@ -23,6 +24,7 @@ T = TypeVar("T")
 
 
 Execute = Callable[[Contract, dict[str, Any], SendOptions], Any]
+Bind = Callable[[Contract, SendOptions], Binding]
 
 
 class RemoteTask(Generic[P, R]):
@@ -30,11 +32,12 @@ class RemoteTask(Generic[P, R]):
 
     __name__: str
 
-    def __init__(self, definition: Definition, execute: Execute) -> None:
+    def __init__(self, definition: Definition, execute: Execute, find_binding: Bind) -> None:
         signature = definition.signature
         functools.update_wrapper(self, signature.function, updated=())
         self._definition = definition
         self._execute = execute
+        self._find_binding = find_binding
         self._is_async = signature.is_async
         self._extras = signature.variadic(inspect.Parameter.VAR_KEYWORD)
         self._python = signature.python.replace(
@@ -111,9 +114,9 @@ class RemoteTask(Generic[P, R]):
     if not TYPE_CHECKING:  # or checkers would accept any misspelt name
 
         def __getattr__(self, name: str) -> Any:
-            if name == "start":
+            if name in ("start", "bind"):
                 task = self._definition.task_id
-                raise AttributeError(f"Say where {task} runs: call {task}.at(url).start(...).")
+                raise AttributeError(f"Say where {task} runs: call {task}.at(url).{name}(...).")
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
     def __repr__(self) -> str:
@@ -132,6 +135,15 @@ class BoundTask(Generic[P, R]):
 
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
         return self.__wrapped__._call(args, kwargs, self._options)
+
+    def bind(self) -> Binding:
+        """Return how this task would be carried to its target, and learn that if need be.
+
+        The task's own call is not made, and nothing is called unless it is known only to read.
+        `print` shows the binding in plain words. It blocks, even for an `async def` stub.
+        """
+        task = self.__wrapped__
+        return task._find_binding(task._definition.contract, self._options)
 
     def _as_tool(self) -> Tool | None:
         """Return a task that has only written schemas, as an MCP tool does, with those schemas.

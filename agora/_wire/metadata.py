@@ -145,7 +145,7 @@ class _Reader:
             return items
         mapping = dict(zip(items[::2], items[1::2], strict=False))
         merged = mapping.get("<<")
-        bases = merged if isinstance(merged, list) else [merged]
+        bases: list[Any] = merged if isinstance(merged, list) else [merged]
         if start.flow_style or not all(isinstance(base, dict) for base in bases):
             return mapping
         del mapping["<<"]

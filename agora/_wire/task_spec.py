@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, Protocol
+from typing import Any, Protocol
 
 from agora._errors import AgoraError, ErrorCode, NotExecutedError, SchemaError, printable
 from agora._json import BadValue
@@ -12,9 +12,6 @@ from agora._schema.comparing.leaves import Outline
 from agora._schema.json_schema.shapes import Shapes
 from agora._schema.json_schema.walk import Schema, drop_patterns
 from agora._schema.notes import Notes
-
-#: Whether a task only reads, or changes something.
-Effect = Literal["read", "write"]
 
 
 class Schemas(Protocol):
@@ -42,7 +39,6 @@ class TaskSpec:
         supports_runs: Whether it can be started as a run, and heeds idempotency keys.
         notes: Further facts about it, which do not count towards `version`.
         spelling: `version` as the peer wrote it, for a protocol that has to send it back.
-        effect: What a call does, or None if that is not known.
         is_normalized: Whether we wrote `schemas` ourselves, so that they need no check.
         keeps_to_result_schema: Whether whoever offers it checks each result. If not, a result is
             held only to the caller's own type.
@@ -56,7 +52,6 @@ class TaskSpec:
     supports_runs: bool = False
     notes: Notes = field(default_factory=Notes)
     spelling: str | None = None
-    effect: Effect | None = None
     is_normalized: bool = False
     keeps_to_result_schema: bool = True
 
@@ -71,6 +66,11 @@ class TaskSpec:
         return self._checked(self.schemas.output_schema, "output_schema")
 
     @property
+    def only_reads(self) -> bool:
+        """Whether it is known to change nothing, so that a call of it may be repeated."""
+        return self.notes.effect == "read"
+
+    @property
     def promised_output_schema(self) -> Schema:
         """The schema that each result can be held to, by a caller that has no type of its own."""
         return self.output_schema if self.keeps_to_result_schema else {}
@@ -78,7 +78,9 @@ class TaskSpec:
     @cached_property
     def outline(self) -> Outline:
         """The task in the form that a model is shown, and that a mapping is checked against."""
-        return Outline.of(self.id, self.description, self.input_schema, self.output_schema)
+        return Outline.of(
+            self.id, self.description, self.input_schema, self.output_schema, self.notes.effect
+        )
 
     def signature(self) -> str:
         """Return one line for a person or a model: `add(a: integer, b?: integer) -> integer`."""

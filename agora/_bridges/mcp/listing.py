@@ -10,6 +10,8 @@ from agora._bridges.mcp import error_results, hiding, wrapping
 from agora._errors import AgoraError, ErrorCode, TaskError, printable
 from agora._json import BadValue
 from agora._schema.codecs.raw import tidy
+from agora._schema.effect import Effect
+from agora._schema.notes import Notes
 from agora._wire.document import Offer
 from agora._wire.hashes import hash_of
 from agora._wire.metadata import write_value
@@ -70,8 +72,17 @@ def _read(tool: types.Tool) -> ListedTool:
         description=tool.description or "",
         schemas=offer,
         version=_version_of(offer, tool.description or ""),
+        notes=Notes(effect=_effect_of(tool.annotations)),
     )
     return ListedTool(spec, tool.output_schema is not None, inner is not None)
+
+
+def _effect_of(hints: types.ToolAnnotations | None) -> Effect | None:
+    if hints is None:
+        return None
+    if hints.read_only_hint:
+        return "read"
+    return "write" if hints.read_only_hint is False or hints.destructive_hint else None
 
 
 def _version_of(offer: Offer, description: str) -> str:

@@ -84,6 +84,7 @@ def _as_tool(name: str, task: TaskSpec) -> ServedTool:
         description=task.description or None,
         input_schema=_as_object(input_schema),
         output_schema=hiding.hide(_as_object(output_schema)),
+        annotations=task.notes.effect and types.ToolAnnotations(read_only_hint=task.only_reads),
     )
     return ServedTool(task, definition, is_wrapped)
 

@@ -73,7 +73,7 @@ class McpTarget(Target):
                 raise failures.timed_out(self._name, sent=not gate.shut()) from None
 
         context.check_size(arguments)
-        result = _with_retries(Retries(context), call_tool)
+        result = _with_retries(Retries(context, repeatable=task.only_reads), call_tool)
         try:
             return _json.loads(_json.dumps(result))  # the client's JSON is less strict than ours
         except _json.BadValue as error:

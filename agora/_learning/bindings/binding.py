@@ -2,11 +2,12 @@
 
 import hashlib
 import time
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
 from agora import _json
 from agora._errors import printable
+from agora._learning.bindings.plain_words import in_plain_words
 from agora._store.base import Store
 
 KIND = "binding"
@@ -15,7 +16,11 @@ RECHECK_SECONDS = 1
 #: The kinds of record that are kept on the way to a binding, under the id that it will have.
 PROGRESS = "progress"
 PROPOSAL = "proposal"
-LEARNING_KINDS = (PROGRESS, PROPOSAL)
+#: The last binding that a model proposed, and that a check refused. A person may approve it.
+REFUSED = "refused"
+LEARNING_KINDS = (PROGRESS, PROPOSAL, REFUSED)
+#: The fields that release 0.1.0 does not know.
+_LATER_FIELDS = ("example", "checks", "failed_checks", "relies_on")
 
 
 def key_of(*parts: Any) -> str:
@@ -25,7 +30,7 @@ def key_of(*parts: Any) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class Binding:
-    """What a model worked out about one task and one peer.
+    """How one task is carried to one peer. `str` gives it in plain words.
 
     Attributes:
         side: Which end holds it.
@@ -33,19 +38,23 @@ class Binding:
         target: The receiver's URL; on a receiver, its own name.
         rung: How calls are made.
         fingerprint: A hash of this end's schemas. When they change, the binding no longer applies.
-        protocol: The hash of the document that the calls use.
+        protocol: The hash of the document, or of the typed tasks, that the calls use.
         document: That document's text, if it is prose.
         mapping: On the mapped rung, which field goes where.
         routine: On the routine rung, the Python that runs in the sandbox.
         arguments: The arguments that a sender's routine was tested with. It is given no others.
         calls: The receiver's tasks that the mapping or routine calls.
-        approval: What the approval callback said, if one has seen it.
+        example: A worked example that the routine reproduces, on which it can be tried again.
+        checks: The names of the checks that it passed.
+        failed_checks: The reason for each check that it failed. It runs only if a person approves.
+        relies_on: For each task in `calls`, what it takes to be true of that task.
+        approval: "pending" while it waits for approval, and then the verdict.
     """
 
     side: Literal["sender", "receiver"] = "sender"
     task: str
     target: str
-    rung: Literal["mapped", "routine", "protocol"]
+    rung: Literal["direct", "mapped", "routine", "protocol"]
     fingerprint: str
     protocol: str
     document: str | None = None
@@ -53,7 +62,14 @@ class Binding:
     routine: str | None = None
     arguments: tuple[str, ...] = ()
     calls: tuple[str, ...] = ()
-    approval: Literal["approved", "denied"] | None = None
+    example: dict[str, Any] | None = None
+    checks: tuple[str, ...] = ()
+    failed_checks: dict[str, str] = field(default_factory=dict, hash=False)
+    relies_on: dict[str, dict[str, str]] = field(default_factory=dict, hash=False)
+    approval: Literal["approved", "denied", "pending"] | None = None
+
+    def __str__(self) -> str:
+        return in_plain_words(vars(self))
 
     @property
     def id(self) -> str:
@@ -72,7 +88,13 @@ def went_stale(binding: Binding, why: str) -> str:
     )
 
 
-def _from_record(record: dict[str, Any]) -> Binding:
+def as_record(binding: Binding) -> dict[str, Any]:
+    """Return a binding as the store holds it. Later fields are left out while they are empty."""
+    fields = asdict(binding)
+    return {name: value for name, value in fields.items() if value or name not in _LATER_FIELDS}
+
+
+def from_record(record: dict[str, Any]) -> Binding:
     fields: dict[str, Any] = {
         name: tuple(value) if isinstance(value, list) else value for name, value in record.items()
     }
@@ -89,7 +111,7 @@ class BindingStore:
 
     def get(self, binding_id: str) -> Binding | None:
         record = self._store.get(KIND, binding_id)
-        return None if record is None else _from_record(record)
+        return None if record is None else from_record(record)
 
     def recent(self, binding_id: str) -> Binding | None:
         """Do as `get` does, but show another process's change to a routine up to a second late."""
@@ -102,17 +124,31 @@ class BindingStore:
         return binding
 
     def all(self) -> list[Binding]:
-        return [_from_record(record) for record in self._store.values(KIND).values()]
+        return [from_record(record) for record in self._store.values(KIND).values()]
 
     def named(self, side: str, name: str) -> list[Binding]:
         """Return a sender's bindings for one task id, or those of the receiver with that name."""
         records = self._store.values(KIND, f"{side}:{name}")
-        return [_from_record(record) for record in records.values()]
+        return [from_record(record) for record in records.values()]
 
     def save(self, binding: Binding) -> None:
         name = binding.task if binding.side == "sender" else binding.target
-        self._store.put(KIND, binding.id, asdict(binding), owner=f"{binding.side}:{name}")
+        self._store.put(KIND, binding.id, as_record(binding), owner=f"{binding.side}:{name}")
         self._cached_routines = {}
+
+    def refused(self, binding_id: str) -> Binding | None:
+        """Return the last proposal for that id which a check refused, if there is one."""
+        record = self._store.get(REFUSED, binding_id)
+        return None if record is None else from_record(record)
+
+    def save_refused(self, binding: Binding) -> None:
+        self._store.put(REFUSED, binding.id, as_record(binding))
+
+    def approve(self, binding: Binding) -> None:
+        """Store a binding with a person's approval, and drop the record of its refusal."""
+        with self._store.transaction(binding.id):
+            self.forget(binding)
+            self.save(replace(binding, approval="approved"))
 
     def forget(self, binding: Binding, *, keep_progress: bool = False) -> None:
         """Delete a binding and, unless `keep_progress`, what was recorded on the way to it."""

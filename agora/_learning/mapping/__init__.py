@@ -11,9 +11,8 @@ That written form is a *plan*. It is what a model proposes, and what a binding s
 
     parse.py     Turns a plan into a `TaskMapping`. It asks only whether the plan can be carried
                  out. Every stored plan goes through it, so its rules must never become stricter.
-    verify.py    Asks whether a plan is likely to be right. Only a new plan goes through it, so
-                 this is the place for a new check.
     apply.py     `TaskMapping`, the one engine that moves values.
     by_name.py   Makes a `TaskMapping` with no plan, for tasks whose fields have the same names.
-    matching.py  Asks a model for a plan.
+
+`_learning/matching.py` asks a model for a plan. `_learning/checks` then tests its meaning.
 """

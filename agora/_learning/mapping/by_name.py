@@ -18,6 +18,8 @@ def map_by_name(ours: Contract, theirs: TaskSpec, *, tolerant: bool) -> TaskMapp
     Args:
         tolerant: Whether to accept schemas that agree only for some values. See `Comparison`.
     """
+    if ours.effect == "read" and theirs.notes.effect == "write":
+        return ["effect: you declare that it only reads, and the receiver's task writes"]
     try:
         same_inputs = theirs.schemas.input_schema == ours.input_schema
         if same_inputs and theirs.schemas.output_schema == ours.output_schema:
@@ -26,7 +28,9 @@ def map_by_name(ours: Contract, theirs: TaskSpec, *, tolerant: bool) -> TaskMapp
         our_inputs = Shapes(with_aliases(ours.input_schema, ours.notes.input_aliases))
         their_inputs = Shapes(with_aliases(theirs.input_schema, theirs.notes.input_aliases))
         comparison = Comparison(our_inputs, their_inputs, arguments=True, tolerant=tolerant)
-        arguments = comparison.compare(our_inputs.root, their_inputs.root, "")
+        arguments = Fit(None, [])
+        if not same_inputs:
+            arguments = comparison.compare(our_inputs.root, their_inputs.root, "")
 
         their_outputs = Shapes(with_aliases(theirs.output_schema, theirs.notes.output_aliases))
         our_outputs = Shapes(with_aliases(ours.output_schema, ours.notes.output_aliases))

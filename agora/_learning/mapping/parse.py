@@ -8,9 +8,10 @@ There are three steps, and each raises BadValue:
    each required field gets one value.
 
 These rules are part of the stored format. A stricter one would break bindings that users already
-have, so it belongs in `verify.py`.
+have, so it belongs in `_learning/checks`.
 """
 
+import difflib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -20,7 +21,7 @@ from agora._errors import printable
 from agora._json import BadValue, KeyPath, identity
 from agora._learning.mapping.apply import Move, TaskMapping, choice_key
 from agora._schema.comparing.comparison import Comparison, Fit
-from agora._schema.comparing.leaves import Layout, Leaf, Outline, Steps, spell
+from agora._schema.comparing.leaves import Layout, Leaf, Outline, Steps, spell, steps_of
 from agora._schema.json_schema.shapes import Shape, Shapes, kind_of
 
 SECTIONS = ("arguments", "constants", "result")
@@ -92,27 +93,35 @@ def resolve_plan(plan: dict[str, Any], ours: Outline, theirs: Outline) -> Resolv
     sections = read_sections(plan)
     arguments = []
     for our_path, entry in sections["arguments"].items():
+        at = ("arguments", our_path)
         their_path, translations = _read_entry(entry)
-        source = _find_leaf(ours.inputs, our_path)
-        sink = _find_leaf(theirs.inputs, their_path)
+        source = _find_leaf(ours.inputs, our_path, at)
+        sink = _find_leaf(theirs.inputs, their_path, at)
         arguments.append(FieldPair(source, sink, translations))
     result = []
     for our_path, entry in sections["result"].items():
+        at = ("result", our_path)
         their_path, translations = _read_entry(entry)
-        sink = _find_leaf(ours.outputs, our_path)
-        source = _find_leaf(theirs.outputs, their_path)
+        sink = _find_leaf(ours.outputs, our_path, at)
+        source = _find_leaf(theirs.outputs, their_path, at, may_be_undeclared=True)
         result.append(FieldPair(source, sink, translations))
     constants = [
-        (_find_leaf(theirs.inputs, path), value) for path, value in sections["constants"].items()
+        (_find_leaf(theirs.inputs, path, ("constants", path)), value)
+        for path, value in sections["constants"].items()
     ]
     return ResolvedPlan(ours, theirs, arguments, constants, result)
 
 
-def _find_leaf(layout: Layout, path: str) -> Leaf:
-    if path not in layout.leaves:
-        known = printable(", ".join(layout.leaves)) or "none"
-        raise BadValue.at((), f"there is no field {printable(path, 80)} (the fields are {known})")
-    return layout.leaves[path]
+def _find_leaf(layout: Layout, path: str, at: KeyPath, *, may_be_undeclared: bool = False) -> Leaf:
+    """Return the field at a path. `at` is the entry of the plan that names it."""
+    if path in layout.leaves:
+        return layout.leaves[path]
+    inside = layout.holding(steps_of(path)) if may_be_undeclared else None
+    if inside is None or inside.path != path:
+        nearest = difflib.get_close_matches(path, layout.leaves, len(layout.leaves) or 1, 0)
+        known = printable(", ".join(nearest)) or "none"
+        raise BadValue.at(at, f"there is no field {printable(path, 80)} (the fields are {known})")
+    return inside
 
 
 def parse_mapping(plan: dict[str, Any], ours: Outline, theirs: Outline) -> TaskMapping:

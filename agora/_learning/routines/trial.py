@@ -1,6 +1,7 @@
 """Testing a routine on recorded exchanges. Nothing real is called."""
 
 import contextlib
+import functools
 import math
 import re
 from collections.abc import Iterator
@@ -43,33 +44,22 @@ class Trial:
 
     def check(self, code: str) -> None:
         """Raise BadValue if the routine fails. The message gives away no unseen exchange."""
-        for exchange in self.seen:
-            if fault := self._fault(code, exchange):
-                raise BadValue.at((), f"for {_json.text_of(exchange.input)}, {fault}")
-        if any(self._fault(code, exchange) for exchange in self.unseen):
-            raise BadValue.at((), UNSEEN)
+        self.check_examples(code)
         self._check_arguments_are_sent(code)
         self._check_output_is_computed(code)
         if self.steady:
             self._check_request_is_read(code)
 
+    def check_examples(self, code: str) -> None:
+        """Check only that the routine reproduces each exchange."""
+        for exchange in self.seen:
+            if fault := self._fault(code, exchange):
+                raise BadValue.at((), f"for {_json.text_of(exchange.input)}, {fault}")
+        if any(self._fault(code, exchange) for exchange in self.unseen):
+            raise BadValue.at((), UNSEEN)
+
     def _replay(self, code: str, exchange: Exchange) -> tuple[list[Any], Any]:
-        """Run the routine on an exchange. Return its calls, and its output or its failure."""
-        made: list[Any] = []
-
-        def host(*arguments: Any) -> Any:
-            made.append(plain(arguments))
-            if len(made) > len(exchange.calls):
-                raise RoutineFailed(f"it calls {self.function} too many times")
-            outcome = exchange.calls[len(made) - 1][1]
-            if "error" in outcome:
-                raise RuntimeError(outcome["error"])
-            return outcome["result"]
-
-        try:
-            return made, run_routine(code, exchange.input, self.function, host)
-        except RoutineFailed as failure:
-            return made, failure
+        return replay(code, self.function, exchange)
 
     def _fault(self, code: str, exchange: Exchange) -> str:
         """Say how the routine departs from an exchange, if it does."""
@@ -93,11 +83,16 @@ class Trial:
             base = having[0]
             others = [e.input[name] for e in having] + [altered(base.input[name])]
             variants = [{**base.input, name: v} for v in others if v != base.input[name]]
-            before = self._replay(code, base)[0]
+            before = self._effects(code, base)
             if variants and all(
-                self._replay(code, base._replace(input=v))[0] == before for v in variants
+                self._effects(code, base._replace(input=v)) == before for v in variants
             ):
                 raise BadValue.at((), f"what it sends does not depend on the argument {name}")
+
+    def _effects(self, code: str, exchange: Exchange) -> list[Any]:
+        """Return a run's calls. A routine with steps may also filter, so its output counts too."""
+        made, output = self._replay(code, exchange)
+        return [made, str(output)] if self.function == "call" else made
 
     def _check_output_is_computed(self, code: str) -> None:
         """Check that the output is no constant, unless an unseen exchange has shown that."""
@@ -119,24 +114,48 @@ class Trial:
                 raise BadValue.at((), f"it must raise on another request, such as {other!r}")
 
     def _same(self, got: Any, wanted: Any) -> bool:
-        """Compare two values, allowing for rounding, and for the layout of JSON in text."""
-        if isinstance(got, str) and isinstance(wanted, str):
-            try:
-                documents = _json.loads(got), _json.loads(wanted)
-            except BadValue:
-                return got.strip() == wanted.strip()
-            if isinstance(documents[1], dict | list):
-                return self._same(*documents)
+        return is_same(got, wanted, rounded=self.rounded)
+
+
+def is_same(got: Any, wanted: Any, *, rounded: bool = False) -> bool:
+    """Compare two values, allowing for rounding, and for the layout of JSON in text."""
+    same = functools.partial(is_same, rounded=rounded)
+    if isinstance(got, str) and isinstance(wanted, str):
+        try:
+            documents = _json.loads(got), _json.loads(wanted)
+        except BadValue:
             return got.strip() == wanted.strip()
-        if isinstance(got, dict) and isinstance(wanted, dict):
-            return got.keys() == wanted.keys() and all(self._same(got[k], wanted[k]) for k in got)
-        if isinstance(got, list) and isinstance(wanted, list):
-            return len(got) == len(wanted) and all(map(self._same, got, wanted))
-        if type(got) is float and type(wanted) in (int, float) and abs(wanted) < 1e300:
-            if self.rounded:
-                return math.isclose(got, wanted, rel_tol=0.005, abs_tol=0.051)
-            return math.isclose(got, wanted, rel_tol=1e-9)
-        return bool(_json.identity(got) == _json.identity(wanted))
+        if isinstance(documents[1], dict | list):
+            return same(*documents)
+        return got.strip() == wanted.strip()
+    if isinstance(got, dict) and isinstance(wanted, dict):
+        return got.keys() == wanted.keys() and all(same(got[k], wanted[k]) for k in got)
+    if isinstance(got, list) and isinstance(wanted, list):
+        return len(got) == len(wanted) and all(map(same, got, wanted))
+    if type(got) is float and type(wanted) in (int, float) and abs(wanted) < 1e300:
+        if rounded:
+            return math.isclose(got, wanted, rel_tol=0.005, abs_tol=0.051)
+        return math.isclose(got, wanted, rel_tol=1e-9)
+    return bool(_json.identity(got) == _json.identity(wanted))
+
+
+def replay(code: str, function: str, exchange: Exchange) -> tuple[list[Any], Any]:
+    """Run a routine on an exchange. Return its calls, and its output or its failure."""
+    made: list[Any] = []
+
+    def host(*arguments: Any) -> Any:
+        made.append(plain(arguments))
+        if len(made) > len(exchange.calls):
+            raise RoutineFailed(f"it calls {function} too many times")
+        outcome = exchange.calls[len(made) - 1][1]
+        if "error" in outcome:
+            raise RuntimeError(outcome["error"])
+        return outcome["result"]
+
+    try:
+        return made, run_routine(code, exchange.input, function, host)
+    except RoutineFailed as failure:
+        return made, failure
 
 
 def resembles(request: str, examples: list[str]) -> bool:

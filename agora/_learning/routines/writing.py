@@ -1,6 +1,6 @@
 """Having the model write a routine, which is kept only if it passes its trial."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from agora import _json
@@ -40,7 +40,14 @@ the reply text that the protocol asks for."""
 CONVERSION_JOB = """\
 `value` is a dict of the wanted function's arguments. Convert them into the offered task's \
 arguments, call `send(arguments)` once to get that task's result, and return it converted into the \
-wanted function's result."""
+wanted function's result. Use round() for a whole number, since int() truncates."""
+
+STEPS_JOB = """\
+`value` is a dict of the wanted function's arguments. Do its job with `call(task, arguments)`, \
+which runs an offered task on a dict of arguments and returns its result. Return the wanted \
+function's result. Make the same calls as the examples do. Follow every page, with no limit of \
+your own. Raise ValueError if a look-up finds nothing. Use round() for a whole number, since \
+int() truncates."""
 
 
 def is_due(progress: Progress, settings: Learning, tasks: Sequence[Contract]) -> bool:
@@ -60,8 +67,13 @@ def write_routine(
     *,
     tasks: Sequence[Contract] = (),
     rounded: bool = False,
+    check: Callable[[str], None] = lambda code: None,
 ) -> str:
-    """Have the model write a routine from half of the exchanges. It must get them all right."""
+    """Have the model write a routine from half of the exchanges. It must get them all right.
+
+    Args:
+        check: A further test of the code, which raises BadValue.
+    """
     every = [Exchange(*exchange) for exchange in exchanges]
     derived = synthetic_examples.derive(every, tasks) if len(every) < MIN_EXCHANGES else []
     trial = Trial(function, every[::2], every[1::2] + derived, rounded, steady=bool(derived))
@@ -71,6 +83,7 @@ def write_routine(
         if len(code) > MAX_CODE_CHARS:
             raise BadValue.at((), "the code is too long")
         trial.check(code)
+        check(code)
         return code
 
     examples = "\n\n".join(_show(exchange, function) for exchange in trial.seen)

@@ -1,5 +1,6 @@
 """Matching names across case and separator styles, and across renames."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from typing import Any
@@ -7,6 +8,14 @@ from typing import Any
 #: The keyword under which a field's schema lists its other names. No document has it:
 #: see `notes.py`.
 ALIASES = "x-aliases"
+
+#: One word, whether it stands alone or inside a snake_case or camelCase name.
+_WORD = re.compile(r"[A-Z]+(?![^\W\d_A-Z])|[A-Z]?[^\W\d_A-Z]+|\d+")
+
+
+def words_of(text: str) -> list[str]:
+    """Return the words of a text or of a name, in lower case."""
+    return [word.lower() for word in _WORD.findall(text)]
 
 
 def fold(name: str) -> str:

@@ -5,6 +5,8 @@ import math
 import re
 from typing import Any, NamedTuple
 
+from agora._schema.comparing.currencies import currencies_in
+
 
 class Unit(NamedTuple):
     """A unit, such as metres, or a format, such as DD/MM/YYYY."""
@@ -14,6 +16,15 @@ class Unit(NamedTuple):
     #: To the dimension's base unit: `value * scale + offset`. Zero if there is no fixed rate.
     scale: float = 0
     offset: float = 0
+
+    def is_same(self, other: "Unit") -> bool:
+        """Say whether two units are one, though they may be spelt in different ways."""
+        if self.dimension != other.dimension:
+            return False
+        if self.name == other.name:
+            return True
+        has_same_scale = bool(self.scale) and math.isclose(self.scale, other.scale, rel_tol=1e-5)
+        return has_same_scale and math.isclose(self.offset, other.offset, abs_tol=1e-6)
 
 
 # A word that is also ordinary English ("second", "foot") counts only in the plural.
@@ -36,7 +47,7 @@ _PATTERNS = {
     Unit("length", "inches", 0.0254): r"inch(es)?",
     Unit("mass", "kilograms", 1): r"kilograms?|kilos|kgs?",
     Unit("mass", "grams", 0.001): r"grams|_g$",
-    Unit("mass", "pounds", 0.45359237): r"pounds|lbs?",
+    Unit("mass", "pounds", 0.45359237): r"pounds(?! sterling)|lbs?",
     Unit("mass", "ounces", 0.028349523): r"ounces|oz",
     Unit("volume", "millilitres", 0.001): r"millilit(er|re)s?|ml",
     Unit("volume", "litres", 1): r"lit(er|re)s",
@@ -51,14 +62,23 @@ _PATTERNS = {
     Unit("share", "percent", 0.01): r"percent(age)?|pct",
     Unit("share", "a fraction", 1): r"fraction",
     Unit("money", "cents", 0.01): r"cents|pence",
-    Unit("money", "whole currency units", 1): r"dollars|euros",
-    Unit("currency", "USD"): r"usd|dollars",
-    Unit("currency", "EUR"): r"eur|euros",
-    **{Unit("currency", code.upper()): code for code in ("gbp", "jpy", "chf", "nok", "cny", "inr")},
+    # A yen has no cents and a dinar has a thousand, so this has no fixed rate.
+    Unit("money", "cents"): r"minor units?|smallest (currency )?unit",
     Unit("clock", "the 12-hour clock"): r"12.hour|am/pm",
     Unit("clock", "the 24-hour clock"): r"24.hour",
 }
-_PHYSICAL = {"temperature", "speed", "length", "mass", "volume"}
+_WHOLE_MONEY = Unit("money", "whole currency units", 1)
+_PHYSICAL = {
+    "temperature",
+    "speed",
+    "length",
+    "mass",
+    "volume",
+    "area",
+    "pressure",
+    "energy",
+    "power",
+}
 _DATE = re.compile(r"\b(yyyy|dd|mm)([-/.]?)(dd|mm)\2(yyyy|yy|dd|mm)\b")
 _STRFTIME = {"yyyy": "%Y", "yy": "%y", "mm": "%m", "dd": "%d"}
 
@@ -72,6 +92,15 @@ class Clash(NamedTuple):
     def __str__(self) -> str:
         return f"{self.written.name} would be read as {self.read.name}"
 
+    @property
+    def has_fixed_rate(self) -> bool:
+        return bool(self.written.scale and self.read.scale)
+
+    def convert(self, value: float) -> float:
+        """Return a number in the reader's unit. There must be a fixed rate."""
+        base = value * self.written.scale + self.written.offset
+        return (base - self.read.offset) / self.read.scale
+
     def is_converted(self, before: Any, after: Any) -> bool:
         """Return whether `after` may be `before` in the reader's unit, allowing for rounding.
 
@@ -82,20 +111,23 @@ class Clash(NamedTuple):
                 return _parse_date(before, self.written) == _parse_date(after, self.read)
             except (ValueError, TypeError):
                 return False
-        if not (self.written.scale and self.read.scale):
+        if not self.has_fixed_rate:
             return True
         try:
-            base = float(before) * self.written.scale + self.written.offset
-            expected = (base - self.read.offset) / self.read.scale
+            expected = self.convert(float(before))
             rounding = 0.5 if isinstance(after, int) else 0.051
             return math.isclose(float(after), expected, rel_tol=0.005, abs_tol=rounding)
         except (ValueError, TypeError, OverflowError):
             return False
 
 
+def date_format(unit: Unit) -> str:
+    """Return the format of a date, such as DD/MM/YYYY, as `strftime` takes it."""
+    return re.sub("yyyy|yy|mm|dd", lambda match: _STRFTIME[match[0]], unit.name.lower())
+
+
 def _parse_date(text: str, unit: Unit) -> datetime.datetime:
-    date_format = re.sub("yyyy|yy|mm|dd", lambda match: _STRFTIME[match[0]], unit.name.lower())
-    return datetime.datetime.strptime(text, date_format)
+    return datetime.datetime.strptime(text, date_format(unit))
 
 
 def units_in(text: str, name: str = "", *, numeric: bool = True) -> set[Unit]:
@@ -114,12 +146,14 @@ def units_in(text: str, name: str = "", *, numeric: bool = True) -> set[Unit]:
             continue
         if "_" in pattern and re.search(rf"(?=_)(?:{pattern})", snake_name):
             found.add(unit)
-        remaining_words, count = re.subn(rf"(?<![a-z])(?:{pattern})(?![a-z])", " ", words)
+        # A word counts once, so "km/h" is not also "km".
+        words, count = re.subn(rf"(?<![a-z])(?:{pattern})(?![a-z])", " ", words)
         if count:
             found.add(unit)
-        # A word counts once, so "km/h" is not also "km". But "dollars" is also a currency.
-        if unit.dimension != "money":
-            words = remaining_words
+    if numeric and (codes := currencies_in(f"{snake_name.replace('_', ' ')} {text[:2000]}")):
+        found.update(Unit("currency", code) for code in codes)
+        if not any(unit.dimension == "money" for unit in found):
+            found.add(_WHOLE_MONEY)
     return found
 
 
@@ -127,7 +161,8 @@ def find_clash(written: set[Unit], read: set[Unit]) -> Clash | None:
     """Return a clash if both sides name units of some dimension, and share none of them."""
     for written_unit in sorted(written):
         comparable = sorted(unit for unit in read if unit.dimension == written_unit.dimension)
-        if comparable and written.isdisjoint(comparable):
+        is_shared = any(one.is_same(other) for one in written for other in comparable)
+        if comparable and not is_shared:
             return Clash(written_unit, comparable[0])
     return None
 

@@ -14,7 +14,6 @@ from agora._learning.bindings.progress import Progress
 from agora._learning.language import negotiation, speaking
 from agora._learning.shortlist import shortlist
 from agora._sender.call import Call
-from agora._sender.learning import is_worth_learning
 from agora._sender.no_match import how_to_retry, no_match
 from agora._sender.routes.base import Route
 from agora._sender.routes.protocol import reply_text
@@ -55,7 +54,7 @@ class LanguageRoute(Route):
 
     def choose(self, call: Call) -> Route | None:
         """Give way if a binding has been stored, or if one can be learnt now."""
-        if call.stored_binding() is not None or is_worth_learning(call, self._catalog):
+        if call.stored_binding() is not None or call.is_worth_learning(self._catalog):
             return None
         if not self._is_protocol_due(call, call.progress()):
             return self

@@ -44,7 +44,7 @@ class ProtocolRoute(Route):
         """Have the model write a routine, if one is due."""
         learner = call.learner
         may_use_routine = not (call.options.force_llm or self._document.multiround)
-        if not may_use_routine or learner.model is None or not self._is_routine_due(call):
+        if not may_use_routine or not call.may_learn_again or not self._is_routine_due(call):
             return self
         what = f"Writing a routine for {self._binding.task}"
         with learner.attempt(call.binding_key, what) as is_our_turn:

@@ -2,7 +2,7 @@
 
 A routine either converts units and formats for a typed task, or follows a prose protocol. In both
 cases it makes one request, through its host function `send`. One that fails is *retired* if the
-sender has a model to take over.
+sender has a model to take over. A routine that makes several calls is in `steps.py`.
 """
 
 import contextlib
@@ -15,7 +15,6 @@ from agora._learning.bindings.binding import Binding
 from agora._learning.language.speaking import unreadable
 from agora._learning.routines.argument_coverage import ArgumentCoverage
 from agora._learning.routines.sandbox import RoutineFailed, plain, run_routine
-from agora._schema.codecs import unset
 from agora._schema.comparing.leaves import Outline
 from agora._sender.call import Call
 from agora._sender.no_match import how_to_retry
@@ -24,8 +23,8 @@ from agora._sender.routes.protocol import ProtocolRoute, raise_if_no_result, sen
 from agora._wire.task_spec import TaskSpec
 
 
-class _RoutineRoute(Route):
-    """What both kinds of routine share: running one, and what follows if it fails."""
+class RoutineRoute(Route):
+    """What all routines share: running one, and what follows if it fails."""
 
     rung = "routine"
 
@@ -36,6 +35,9 @@ class _RoutineRoute(Route):
 
     def choose(self, call: Call) -> Route | None:
         """Keep a call from the routine if it has untested arguments, which might be dropped."""
+        is_written_by_hand = not self._binding.fingerprint
+        if is_written_by_hand and not self._binding.arguments:
+            return self
         arguments = _json.loads(call.arguments)
         doubtful = {name: arguments[name] for name in arguments.keys() - self._wholly_tested}
         untested = self._coverage.by([doubtful]) - set(self._binding.arguments) if doubtful else ()
@@ -79,7 +81,7 @@ class _RoutineRoute(Route):
         return result
 
     def _fail_before_sending(self, call: Call, failure: RoutineFailed) -> NoReturn:
-        if call.learner.model is None:
+        if not call.may_learn_again:
             message = f"Nothing was sent for {call.task_id}. {_why_kept(failure)}"
             raise NotExecutedError(message, code=ErrorCode.NO_MODEL) from None
         call.learner.retire(self._binding, failure)
@@ -88,7 +90,7 @@ class _RoutineRoute(Route):
     def _fail_after_reply(
         self, call: Call, failure: RoutineFailed, request: Any, reply: Any
     ) -> NoReturn:
-        if call.learner.model is None:
+        if not call.may_learn_again:
             raise unreadable(call.task_id, _why_kept(failure), reply) from None
         if self._binding.document is not None:
             raise_if_no_result(call, self._binding.document, request, reply)
@@ -97,7 +99,7 @@ class _RoutineRoute(Route):
         raise unreadable(call.task_id, why, reply) from None
 
 
-class ConversionRoute(_RoutineRoute, TypedRoute):
+class ConversionRoute(RoutineRoute, TypedRoute):
     """Converts arguments for a typed task, and its result back.
 
     A plain call runs the routine once. A run's output may come days later, to another process. So
@@ -110,7 +112,7 @@ class ConversionRoute(_RoutineRoute, TypedRoute):
 
     def carry(self, call: Call) -> Any:
         def send(request: Any) -> Any:
-            return unset.unmarked(call.send(self.task, _as_arguments(request)))
+            return _json.plain_copy(call.send(self.task, as_arguments(request)))
 
         return self._run(call, send)
 
@@ -118,7 +120,7 @@ class ConversionRoute(_RoutineRoute, TypedRoute):
         requests = []
 
         def stop_at(request: Any) -> NoReturn:
-            requests.append(_as_arguments(request))
+            requests.append(as_arguments(request))
             raise _StopRoutine("The routine has made its request.")
 
         with contextlib.suppress(_StopRoutine):
@@ -126,10 +128,10 @@ class ConversionRoute(_RoutineRoute, TypedRoute):
         return requests[0]
 
     def finish(self, call: Call, reply: Any) -> Any:
-        return self._run(call, lambda _: unset.unmarked(reply))
+        return self._run(call, lambda _: _json.plain_copy(reply))
 
 
-class ProtocolRoutineRoute(_RoutineRoute):
+class ProtocolRoutineRoute(RoutineRoute):
     """Writes the request that a prose protocol asks for, and reads the result from the reply."""
 
     def carry(self, call: Call) -> Any:
@@ -145,7 +147,7 @@ class _StopRoutine(AgoraError):
     """Ends a routine from its host function. The routine cannot catch it."""
 
 
-def _as_arguments(request: Any) -> bytes:
+def as_arguments(request: Any) -> bytes:
     if not isinstance(request, dict):
         raise _cannot_send(request)
     return _json.dumps(request)

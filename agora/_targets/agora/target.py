@@ -50,7 +50,7 @@ class AgoraTarget(Target):
     ) -> Any:
         task.check_callable()
         request = envelope.write_request(arguments, task.spelling)
-        reply = self._client.post(context, request, key=key)
+        reply = self._client.post(context, request, key=key, repeatable=task.only_reads)
         return typed_task.read_result(reply.body)
 
     def runs(self, context: CallContext, timeout: float) -> RunClient:

@@ -7,6 +7,7 @@ from agora import _json
 from agora._errors import AgoraError, ErrorCode, NotExecutedError, printable, setting_error
 from agora._json import BadValue
 from agora._models.base import Conversation
+from agora._schema.notes import Notes
 from agora._targets.catalog import Catalog
 from agora._targets.context import CallContext
 from agora._targets.interface import ConversationProtocol, RefusedConversation, Target, not_offered
@@ -111,7 +112,7 @@ class OpenApiTarget(Target):
                 description=operation.description,
                 schemas=operation,
                 version=spec.version_of(operation.entry),
-                effect="read" if operation.only_reads else "write",
+                notes=Notes(effect="read" if operation.only_reads else "write"),
                 is_normalized=True,
                 keeps_to_result_schema=False,
             )

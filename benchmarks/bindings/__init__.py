@@ -1,0 +1,1 @@
+"""How often a learnt binding is right, refused, or silently wrong."""
