@@ -263,6 +263,43 @@ def test_a_form_spells_each_field_by_its_encoding(fake_api, call):
     ]
 
 
+@pytest.mark.parametrize("is_list", [False, True])
+def test_a_field_whose_content_encoding_is_binary_is_a_file(fake_api, call, is_list):
+    file = {"type": "string", "contentEncoding": "binary"}
+    content = base64.urlsafe_b64encode(b"\xff\x00").decode()
+    field = {"type": "array", "items": file} if is_list else file
+    api = fake_api(takes(MULTIPART, record(file=field)))
+    call(api.url, "do", file=[content] if is_list else content)
+    assert parsed(api.last).files["file"].read() == b"\xff\x00"
+
+
+@pytest.mark.parametrize(
+    "section",
+    [
+        record(["name", "project"], name=TEXT),
+        {"allOf": [record(name=TEXT), {"required": ["name", "project"]}]},
+        {"required": ["name", "project"], "oneOf": [record(name=TEXT)]},
+    ],
+)
+def test_a_required_name_with_no_schema_is_an_optional_field(fake_api, connect, sender, section):
+    api = fake_api(one("/sections", "post", body=record(data=section)))
+
+    class Section(BaseModel):
+        name: str
+        project: int
+
+    @sender.task
+    def do(data: Section) -> None: ...
+
+    do(Section(name="Ideas", project=7), target=api.url)
+    assert api.last.json == {"data": {"name": "Ideas", "project": 7}}
+    [tool] = connect(api.url).tools()
+    tool(data={"name": "Ideas"})
+    assert api.last.json == {"data": {"name": "Ideas"}}
+    with fails("invalid_input", "name"):
+        tool(data={"project": 7})
+
+
 def test_a_multipart_body_carries_files_and_fields(fake_api, sender):
     fields = record(file=BINARY, more={"type": "array", "items": BINARY}, note=TEXT, meta={})
     api = fake_api(takes(MULTIPART, fields))

@@ -10,7 +10,8 @@ once, and is shared by all the schemas that need it. So nobody may change a conv
 
 import hashlib
 import re
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 from agora._schema.comparing.decimals import DECIMAL_PATTERN, is_decimal_pattern
 from agora._schema.json_schema.keywords import KINDS, without_malformed
@@ -33,6 +34,18 @@ _COMPOSING = ("$ref", "allOf", "anyOf", "const")
 _NAMED_SCHEMA = re.compile(r"#/(?:components/schemas|definitions)/([\w.-]+)", re.ASCII)
 _DEFINITION = "#/$defs/"
 _MAX_INHERITED_SCHEMAS = 200
+
+
+class Fields(NamedTuple):
+    """The names of an object's fields, across the schemas from which it is composed."""
+
+    #: Those that have a schema in any part or branch.
+    described: frozenset[str]
+    #: Those that are left out in this direction.
+    hidden: frozenset[str]
+
+
+_NO_FIELDS = Fields(frozenset(), frozenset())
 
 
 def is_file(schema: Schema) -> bool:
@@ -58,11 +71,11 @@ class SchemaConverter:
         #: By name: each definition that has been converted, and the names that it refers to.
         self._definitions: dict[str, tuple[Any, list[str]]] = {}
 
-    def convert(self, node: Any, hidden: frozenset[str] = frozenset()) -> Any:
+    def convert(self, node: Any, enclosing: Fields = _NO_FIELDS) -> Any:
         """Convert one schema. `with_definitions` then makes it whole. Raises BadValue.
 
         Args:
-            hidden: The fields that an enclosing `allOf` leaves out in this direction.
+            enclosing: The fields of the object of which this schema is a part or a branch.
         """
         if not isinstance(node, dict):
             return node if isinstance(node, bool) else {}
@@ -71,10 +84,14 @@ class SchemaConverter:
         _convert_type(node, schema)
         if isinstance(node.get("$ref"), str):
             schema["$ref"] = _DEFINITION + self._name(node["$ref"])
-        hidden |= self._hidden_fields(node)
-        self._convert_fields(node, schema, hidden)
+        fields = Fields(
+            described=enclosing.described | self._described_fields(node),
+            hidden=enclosing.hidden | self._hidden_fields(node),
+        )
+        self._convert_fields(node, schema, fields.hidden)
+        _loosen_undescribed(schema, fields.described)
         self._convert_items(node, schema)
-        self._convert_branches(node, schema, hidden)
+        self._convert_branches(node, schema, fields)
         schema = without_malformed(schema)
         is_nullable = node.get("nullable") is True or node.get("x-nullable") is True
         return _or_null(schema) if is_nullable else schema
@@ -114,20 +131,27 @@ class SchemaConverter:
             self._references[name] = reference
         return name
 
+    def _described_fields(self, node: Schema) -> frozenset[str]:
+        """Return the fields that have a schema in an object, or in any of its parts or branches."""
+        return frozenset(name for name, _ in self._fields_in(node, ("allOf", "oneOf", "anyOf")))
+
     def _hidden_fields(self, node: Schema) -> frozenset[str]:
         """Return the fields, its own or inherited, that an object lacks in this direction."""
+        fields = self._fields_in(node, ("allOf",))
+        return frozenset(name for name, field in fields if self._is_hidden(field))
+
+    def _fields_in(self, node: Schema, keywords: tuple[str, ...]) -> Iterator[tuple[str, Any]]:
+        """Yield an object's fields, and those of the schemas that it lists under `keywords`."""
         if not ("properties" in node or "required" in node or "allOf" in node):
-            return frozenset()
-        hidden: set[str] = set()
+            return
         pending = [node]
         for _ in range(_MAX_INHERITED_SCHEMAS):
             if not pending:
                 break
             part = self._spec.follow(pending.pop())
-            fields = as_object(part.get("properties"))
-            hidden.update(name for name, field in fields.items() if self._is_hidden(field))
-            pending.extend(as_list(part.get("allOf")))
-        return frozenset(hidden)
+            yield from as_object(part.get("properties")).items()
+            for keyword in keywords:
+                pending.extend(as_list(part.get(keyword)))
 
     def _is_hidden(self, field: Any) -> bool:
         parts = [field, *as_list(as_object(field).get("allOf"))]
@@ -155,9 +179,9 @@ class SchemaConverter:
         if isinstance(items, dict | bool):
             schema["items"] = self.convert(items)
 
-    def _convert_branches(self, node: Schema, schema: Schema, hidden: frozenset[str]) -> None:
+    def _convert_branches(self, node: Schema, schema: Schema, fields: Fields) -> None:
         def branches(keyword: str) -> list[Any]:
-            return [self.convert(branch, hidden) for branch in as_list(node.get(keyword))]
+            return [self.convert(branch, fields) for branch in as_list(node.get(keyword))]
 
         # The branches of a real `oneOf` often overlap, and only its discriminator tells them apart.
         unions = [found for found in (branches("oneOf"), branches("anyOf")) if found]
@@ -167,6 +191,22 @@ class SchemaConverter:
                 _mark_decimal(unions[0])
         if parts := branches("allOf") + [{"anyOf": union} for union in unions[1:]]:
             schema["allOf"] = parts
+
+
+def _loosen_undescribed(schema: Schema, described: frozenset[str]) -> None:
+    """Make each required name that has no schema an optional field of any type.
+
+    No function could match otherwise: one with the field would send what the object does not
+    list, and one without it would lack what the object requires. The name is most often left over
+    from a field that was renamed or removed, so the service is left to say whether it is needed.
+    """
+    if not described or schema.get("additionalProperties"):
+        return
+    required = schema.get("required", [])
+    undescribed: Schema = {name: {} for name in required if name not in described}
+    if undescribed:
+        schema["properties"] = {**schema.get("properties", {}), **undescribed}
+        schema["required"] = [name for name in required if name in described]
 
 
 def _convert_bounds(schema: Schema) -> None:
@@ -194,6 +234,9 @@ def _convert_type(node: Schema, schema: Schema) -> None:
     if values and not is_misspelt and kinds != ["array"]:  # on an array, it is meant for the items
         schema["enum"] = values
 
+    if schema.get("contentEncoding") == "binary":  # MIME's word for bytes that are not encoded
+        del schema["contentEncoding"]
+        schema["format"] = "binary"
     if schema.get("format") == "byte":
         del schema["format"]
         schema["contentEncoding"] = "base64"
