@@ -1,0 +1,1 @@
+"""Measure how many OpenAPI operations Agora calls correctly, and how soon it can start."""
