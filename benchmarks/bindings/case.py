@@ -53,7 +53,7 @@ class Case:
     def score(self, sender: agora.Sender, gitea: Any) -> tuple[str, str]:
         """Make the calls. Return "right", "refused" or "wrong", and what was seen.
 
-        Wrong is a wrong result or a wrong change. Where there is no right answer, an error is right.
+        Wrong is a wrong result or a wrong change. With no right answer, an error is right.
         """
         if IS_FIRST_RELEASE and not self.offered:
             return "refused" if self.has_answer else "right", "it cannot call an OpenAPI service"

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from agora._learning.checks.verdict import CHECKS
 from benchmarks.cost import __main__ as cost
 from benchmarks.cost import generated, script, trace
 from benchmarks.cost.replay import replay
@@ -36,6 +37,7 @@ def test_a_garbled_argument_counts_as_a_wrong_answer(monkeypatch):
         return {"match": match}
 
     monkeypatch.setattr(script, "_map", swapping)
+    monkeypatch.delitem(CHECKS, "names")  # which would refuse it
     text = {"type": "string"}
     task = {
         **generated.TASKS["seaForecast"],

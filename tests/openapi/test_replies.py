@@ -1,5 +1,7 @@
 """What a reply becomes, and which requests are ever repeated."""
 
+import time
+from types import SimpleNamespace
 from typing import Any
 
 import pytest
@@ -128,7 +130,8 @@ def test_only_a_read_is_repeated_after_a_lost_reply(fake_api, call, connect):
 def test_a_read_waits_as_retry_after_asks(fake_api, call, monkeypatch):
     pauses = []
     api = fake_api(BOTH, (429, {}, {"Retry-After": "7"}), (503, {}), (200, 1))
-    monkeypatch.setattr("time.sleep", pauses.append)
+    clock = SimpleNamespace(sleep=pauses.append, monotonic=time.monotonic, time=time.time)
+    monkeypatch.setattr("agora._retries.time", clock)
     assert call(api.url, "read") == 1
     assert (pauses[0], len(pauses)) == (7, 2)
 
