@@ -8,15 +8,13 @@ from dataclasses import replace
 
 from agora._errors import AgoraError
 from agora._json import BadValue
-from agora._learning.shortlist import ranked, stems_of
+from agora._learning.shortlist import search, stems_of
 from agora._schema.comparing.leaves import Layout, Leaf, Outline
 from agora._wire.task_spec import TaskSpec
 
 MAX_CANDIDATES = 32
 MAX_ARGUMENTS_SHOWN = 40
 MAX_RESULT_FIELDS_SHOWN = 24
-
-_MAX_DESCRIPTION_CHARS = 300
 
 
 def find_candidates(
@@ -28,10 +26,10 @@ def find_candidates(
         more_words: What else to search for, such as words that the model has suggested.
     """
     order = {task: index for index, task in enumerate(tasks)}
-    query = f"{_our_words(ours)} {more_words}"
+    query = " ".join([ours.id, ours.id, _our_words(ours), more_words, more_words])
     chosen: dict[str, TaskSpec] = {}
     room = max_chars
-    for task in ranked(order, search_text, query)[:MAX_CANDIDATES]:
+    for task in search_tasks(order, query)[:MAX_CANDIDATES]:
         try:
             size = len(str(abridged(task.outline, ours)))
         except (AgoraError, BadValue):
@@ -42,9 +40,9 @@ def find_candidates(
     return sorted(chosen.values(), key=order.__getitem__)
 
 
-def search_text(task: TaskSpec) -> str:
-    """Return the text by which a task is found. Its id counts twice."""
-    return f"{task.id} {task.id} {task.description[:_MAX_DESCRIPTION_CHARS]}"
+def search_tasks(tasks: Iterable[TaskSpec], query: str) -> list[TaskSpec]:
+    """Return the tasks with the likeliest for a query first."""
+    return search(tasks, lambda task: task.id, lambda task: task.description, query)
 
 
 def abridged(theirs: Outline, ours: Outline) -> Outline:

@@ -18,7 +18,13 @@ def read_options():
     parser.add_argument("answers", type=Path, help="the folder that keeps the model's answers")
     parser.add_argument("--model", help="a live model; without one, new prompts are written out")
     parser.add_argument("--sgd", type=Path, help="the services of Schema-Guided Dialogue")
-    parser.add_argument("--every", type=int, default=1, help="take only every Nth of those cases")
+    parser.add_argument(
+        "--every",
+        action="append",
+        default=[],
+        metavar="SET=N",
+        help="take only every Nth case of a set",
+    )
     parser.add_argument("--only", default="", help="take only the cases with this in their name")
     parser.add_argument("--skip", action="append", default=[], help="leave out a set of cases")
     parser.add_argument(
@@ -39,7 +45,9 @@ def main():
 
     sets = dict(cases.SETS)
     if options.sgd:
-        sets["SGD"] = sgd.load(options.sgd)[:: options.every]
+        sets["SGD"] = sgd.load(options.sgd)
+    for name, _, step in (each.partition("=") for each in options.every):
+        sets[name] = sets[name][:: int(step)]
     totals = {}
     with contextlib.ExitStack() as stack:
         scorer = scoring.Scorer(options.answers, options.model, stack)

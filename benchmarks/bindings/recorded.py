@@ -5,7 +5,6 @@ Whoever answers it writes `HASH.answer`, and runs the benchmark again.
 """
 
 import hashlib
-import json
 from pathlib import Path
 
 import agora
@@ -38,6 +37,6 @@ class Recorded(agora.Model):
             return agora.ModelReply(answer.read_text())
         answer.with_suffix(".prompt").write_text(prompt)
         self.is_waiting = True
-        if "answer" in (request.output_schema or {}).get("properties", {}):
-            return agora.ModelReply(json.dumps({"answer": "same"}))  # to reach the next question
+        if request.purpose == "confirmation" and request.output_schema is None:
+            return agora.ModelReply("Yes")  # to reach the next question
         raise Unanswered("This prompt has no answer yet.")

@@ -304,11 +304,11 @@ def test_a_routine_meets_the_checks_on_a_mapping():
     )
 
 
-def opinions(*, job="same", field="same", again=None):
+def opinions(*, job="Yes.", field="Yes.", again=None):
     def answer(request):
-        if "match" in request.output_schema["properties"]:
+        if request.output_schema:
             return {"match": again}
-        return {"answer": field if "<first>" in request.messages[-1]["content"] else job}
+        return field if "<first>" in request.messages[-1]["content"] else job
 
     return answer
 
@@ -319,8 +319,8 @@ PLAN = {"task": "offered", "arguments": {"a": "c", "b": "d"}}
 @pytest.mark.parametrize(
     ("answers", "why"),
     [
-        ({"again": PLAN, "job": "more"}, "offered does more than is wanted"),
-        ({"again": PLAN, "field": "other"}, "a and c mean different things"),
+        ({"again": PLAN, "job": "No"}, "offered does another job, or more"),
+        ({"again": PLAN, "field": "no"}, "a and c mean different things"),
         ({"again": None}, "asked again, the model chose no task"),
         ({"again": {**PLAN, "arguments": {"a": "d", "b": "c"}}}, "paired [ab] differently"),
     ],
