@@ -81,13 +81,9 @@ def ask_again(session: ToolLoop, ours: Outline, draft: Draft, offers: list[Outli
         instead = ", ".join(task.id for task in second.tasks) if second else "no task"
         return f"asked again, the model chose {printable(instead)}"
     if draft.plan is not None and second.plan is not None:
-        for section in ("arguments", "result"):
-            first_pairs, second_pairs = (
-                each.get(section, {}) for each in (draft.plan, second.plan)
-            )
-            for path in first_pairs.keys() | second_pairs.keys():
-                if first_pairs.get(path) != second_pairs.get(path):
-                    return f"asked again, the model paired {printable(path)} differently"
+        differing = _pairs(draft) ^ _pairs(second)
+        if differing:
+            return f"asked again, the model paired {printable(min(differing)[0])} differently"
     return None
 
 
@@ -137,9 +133,18 @@ def confirm(session: ToolLoop, ours: Outline, draft: Draft, offers: list[Outline
             draft.verdict.record(name, QUESTIONS[name](session, ours, draft, offers))
 
 
+def _pairs(draft: Draft) -> set[tuple[str, str, bool, str]]:
+    """Return each pair of fields by which a mapping carries a value."""
+    wires = draft.wiring.wires if draft.wiring else []
+    return {
+        (w.source.path, w.sink.path, w.is_argument, str(sorted((w.translations or {}).items())))
+        for w in wires
+        if w.sink.options
+    }
+
+
 def _names_differ(wire: Wire) -> bool:
-    # Two whole results are the same thing if the two tasks do the same job.
-    return fold(wire.source.name) != fold(wire.sink.name)
+    return bool(wire.sink.options) and fold(wire.source.name) != fold(wire.sink.name)
 
 
 def _read_yes_or_no(text: str) -> bool:

@@ -16,7 +16,7 @@ _MAX_DESCRIPTION_CHARS = 300
 #: text is held back.
 _SATURATION = 1.2
 _LENGTH_WEIGHT = 0.75
-_ENDING = re.compile(r"(?<=\w{3})(ies|ing|ed|es|e|y|(?<!s)s)$")
+_ENDING = re.compile(r"(?<=\w{3})(ies|ing|ed|ers?|es|e|y|(?<!s)s)$")
 _STEM_CHARS = 6
 #: Words that are rare in a catalogue's terse texts, and that say nothing even so.
 _STOP_WORDS = {"a", "an", "and", "as", "at", "be", "by", "for", "if", "in", "is", "it", "its", "no"}

@@ -8,7 +8,7 @@ import shutil
 import socket
 import subprocess
 import tempfile
-import threading
+import time
 from pathlib import Path
 
 #: Whom to run it as, since it refuses to run as root.
@@ -75,10 +75,11 @@ class Gitea:
         said = self._run("admin", "user", "create", "--admin", *account, *password, *token)
         self.token = re.search(r"\b[0-9a-f]{40}\b", said)[0]
 
-        self._process = self._start("web")
-        if not any("Starting new Web server" in line for line in self._process.stdout):
-            raise RuntimeError("Gitea ended before it was ready.")
-        threading.Thread(target=self._process.stdout.read, daemon=True).start()
+        self._process = self._start("web", stdout=subprocess.DEVNULL)
+        while not _is_listening(port):
+            if self._process.poll() is not None:
+                raise RuntimeError("Gitea ended before it was ready.")
+            time.sleep(0.1)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -93,14 +94,19 @@ class Gitea:
             raise RuntimeError(f"gitea {arguments[0]} failed:\n{output}")
         return output
 
-    def _start(self, *arguments: str) -> subprocess.Popen[str]:
+    def _start(self, *arguments: str, stdout: int = subprocess.PIPE) -> subprocess.Popen[str]:
         folder = str(self._folder)
         return subprocess.Popen(
             [f"{folder}/gitea", "--work-path", folder, "--config", f"{folder}/app.ini", *arguments],
             cwd=folder,
             user=OWNER,
             env={"PATH": os.defpath, "HOME": folder, "USER": OWNER or getpass.getuser()},
-            stdout=subprocess.PIPE,
+            stdout=stdout,
             stderr=subprocess.STDOUT,
             text=True,
         )
+
+
+def _is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0

@@ -140,6 +140,7 @@ def test_a_constant_that_either_task_supports_is_kept(doc, field, value):
         ({"x": about(int, "Size (MiB)")}, {"size_bytes": int}, "MiB would be read as bytes"),
         ({"x": about(float, "In square feet")}, {"y": about(float, "In acres")}, "as acres"),
         ({"x": about(int, "In USD")}, {"y": about(int, "In cents")}, "read as cents"),
+        ({"x": about(float, "Euros per kg")}, {"y": about(float, "Euros per ounce")}, "as per ounce"),
         ({"amount_sek": float}, {"amount_dkk": float}, "SEK would be read as DKK.*no fixed rate"),
         (
             {"x": about(float, "In Canadian dollars")},
@@ -253,6 +254,24 @@ def test_a_routine_is_tried_on_awkward_values(ours, theirs, worked, wrong, right
         converting(wanted, offered, worked, f"{{'y': {wrong}}}").bind()
     binding = converting(wanted, offered, worked, f"{{'y': {right}}}").bind()
     assert ("trials" in binding.checks, offered.calls) == (True, [])
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "expression", "values"),
+    [
+        (
+            about(float, "In miles per US gallon"),
+            "Litres per 100 km",
+            "235.2 / x",
+            [20, 30, 40, 50],
+        ),
+        (about(list[float], "In grams"), "In kg", "sum(x) / 1000", [[1, 900], [5], [7, 8], [300]]),
+    ],
+)
+def test_a_ratio_or_a_sum_is_not_held_to_the_rate_of_a_plain_unit(ours, theirs, expression, values):
+    worked = [({"x": x}, {"y": eval(expression, {"x": x})}) for x in values]
+    tasks = (function("wanted", x=ours), function("offered", y=about(float, theirs)))
+    assert "units" in converting(*tasks, worked, f"{{'y': {expression}}}").bind().checks
 
 
 def test_a_routines_result_is_tried_too():

@@ -79,6 +79,7 @@ _NOT_UNITS = {"a", "at", "in", "us", "nm", "mm", "min", "pt", "st", "ct", "ds", 
 _NOT_UNITS |= {"second", "minute", "hour", "day", "week", "month", "year", "pound", "pounds", "bit"}
 _PHRASE = r"(?:square |cubic |sq )?[A-Za-zµ][\w²³]*(?:(?: per |/)(?:square )?[A-Za-z][\w²³]*)?"
 _PLACES = re.compile(rf"\b[Ii]n (?:whole )?({_PHRASE})|[(\[]({_PHRASE})[)\]]|^({_PHRASE})\.?$")
+_DENOMINATOR = re.compile(r"\bper (\d+ ?)?(?:US |UK |imperial )?([A-Za-z]+)")
 _AMOUNT = re.compile(r"amount|price|cost|total|balance|fee", re.IGNORECASE)
 
 
@@ -110,7 +111,23 @@ def read_units(text: str, name: str = "") -> set[Unit]:
             found.add(unit)
             name = "_".join(words[:-length])
             break
-    return found | units_in(text, name)
+    return _with_denominators(found, text, name)
+
+
+def _with_denominators(found: set[Unit], text: str, name: str) -> set[Unit]:
+    """Add the table's units. In a ratio such as "litres per 100 km", none has a fixed rate."""
+    denominators = set()
+    for match in _DENOMINATOR.finditer(text):
+        unit = _parse(match[2]) or _parse(f"{match[2]}s")
+        is_speed = any(each.dimension == "speed" for each in units_in(text[: match.end()]))
+        if unit is not None and not is_speed:
+            spelt = f"per {match[1] or ''}{unit.name.removesuffix('s')}"
+            denominators.add(Unit(f"per {unit.dimension}", spelt))
+            text = text.replace(match[0], " " * len(match[0]))
+    found |= units_in(text, name)
+    if not denominators:
+        return found
+    return denominators | {unit._replace(scale=0, offset=0) for unit in found}
 
 
 def _parse(phrase: str) -> Unit | None:

@@ -20,16 +20,30 @@ def check_units(wiring: Wiring) -> Iterator[str]:
         if wire.convert is None and are_unrelated(units_of(wire.source), units_of(wire.sink)):
             yield f"{source} and {printable(wire.sink.path)} measure different things"
         clash = unit_clash(wire)
-        if clash is not None and wire.convert is None:
-            yield f"{source} in {clash}"
-        elif clash is not None and wire.convert is not None and clash.has_fixed_rate:
-            for value in _PROBES:
-                converted = wire.convert(value)
-                if converted is not None and not clash.is_converted(value, converted):
-                    yield (
-                        f"{source} is not rightly converted: {value} {clash.written.name} becomes "
-                        f"{printable(text_of(converted), 40)} {clash.read.name}"
-                    )
+        if clash is not None:
+            yield from _conversion_faults(wire, clash)
+
+
+def _conversion_faults(wire: Wire, clash: Clash) -> Iterator[str]:
+    unconverted = f"{printable(wire.source.path)} in {clash}"
+    if wire.convert is None:
+        yield unconverted
+        return
+    if not clash.has_fixed_rate:
+        return
+    results = {value: got for value in _PROBES if (got := wire.convert(value)) is not None}
+    for value, got in results.items():
+        if not wire.is_pooled and not clash.is_converted(value, got):
+            yield (
+                f"{printable(wire.source.path)} is not rightly converted: {value} "
+                f"{clash.written.name} becomes {printable(text_of(got), 40)} {clash.read.name}"
+            )
+    # The other items of a sum are unknown, but it must not grow as fast as this one does.
+    gains = {
+        round(got - value, 6) for value, got in results.items() if isinstance(got, int | float)
+    }
+    if wire.is_pooled and len(results) == len(_PROBES) and len(gains) == 1:
+        yield unconverted
 
 
 def check_currency(wiring: Wiring) -> Iterator[str]:

@@ -16,6 +16,7 @@ class Wire:
         convert: For a routine, what the sink gets when the source has some value. It returns None
             if the routine refuses that value. A mapping has none, since it changes no value.
         is_sole: Whether the sink depends on nothing but this source.
+        is_pooled: Whether the sink comes from many values of the source, as a sum does.
     """
 
     source: Leaf
@@ -24,6 +25,7 @@ class Wire:
     translations: dict[str, Any] | None = None
     convert: Callable[[Any], Any] | None = None
     is_sole: bool = True
+    is_pooled: bool = False
 
 
 @dataclass(frozen=True)

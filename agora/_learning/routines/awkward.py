@@ -128,7 +128,12 @@ def _line(
         return None
     clash = find_clash(units_of(source.leaf), units_of(sink))
     is_sole = sum(place in other.sinks for other in experiment.sources) == 1
-    if clash is not None and clash.has_fixed_rate and is_sole:
+    if (
+        clash is not None
+        and clash.has_fixed_rate
+        and is_sole
+        and not experiment.is_pooled(source, sink)
+    ):
         return _Line(clash.convert(1) - clash.convert(0), clash.convert(0))
 
     for inputs in _EASY_NUMBERS:

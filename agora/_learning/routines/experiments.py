@@ -94,6 +94,13 @@ class Experiment:
                 by_field[field] = Source(place, value, leaf, self._affected(place, value, leaf))
         return list(by_field.values())
 
+    def is_pooled(self, source: "Source", sink: Leaf) -> bool:
+        """Say whether a sink may come from many values of a source: of a list, or of many calls."""
+        side, *inside = source.place
+        is_repeated = side == "received" and self.called.count(self.called[int(inside.pop(0))]) > 1
+        is_in_list = any(isinstance(step, int) for step in inside)
+        return (is_repeated or is_in_list) and not sink.array_depth
+
     def _affected(self, place: KeyPath, value: Any, leaf: Leaf) -> list[KeyPath]:
         """Return the places that get another value when this one does."""
         others = [choice for choice in leaf.choices or [altered(value)] if choice != value]
@@ -166,7 +173,15 @@ def _wires(experiment: Experiment) -> Iterator[Wire]:
             is_across = is_argument == (place[0] == "sent")
             rivals = [other for other in experiment.sources if place in other.sinks]
             is_sole = is_across and len(rivals) == 1
-            yield Wire(source.leaf, sink, is_argument, translations, convert, is_sole)
+            yield Wire(
+                source.leaf,
+                sink,
+                is_argument,
+                translations,
+                convert,
+                is_sole,
+                experiment.is_pooled(source, sink),
+            )
 
 
 def _constants(experiment: Experiment) -> Iterator[Constant]:

@@ -75,6 +75,7 @@ _PHYSICAL = {
     "mass",
     "volume",
     "area",
+    "distance for fuel",
     "pressure",
     "energy",
     "power",
