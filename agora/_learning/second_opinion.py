@@ -100,9 +100,7 @@ def ask_about_fields(
     session: ToolLoop, ours: Outline, draft: Draft, _: list[Outline]
 ) -> str | None:
     """Ask of each pair of fields whose names differ whether they mean the same thing."""
-    # A routine with steps rightly turns one thing into another, such as a name into an id.
-    if draft.wiring is None or draft.has_steps:
-        return None
+    assert draft.wiring is not None
     theirs = draft.tasks[0]
     doubtful = [wire for wire in draft.wiring.wires if wire.is_sole and _names_differ(wire)]
     for wire in doubtful[:MAX_FIELD_QUESTIONS]:
@@ -129,7 +127,9 @@ ASKED = tuple(QUESTIONS)
 def confirm(session: ToolLoop, ours: Outline, draft: Draft, offers: list[Outline]) -> None:
     """Ask each question until one refuses, and record the outcomes in the draft's verdict."""
     for name in ASKED:
-        if not draft.verdict.failed:
+        # A routine with steps rightly turns one thing into another, such as a name into an id.
+        applies = not (draft.has_steps and name == "same_fields")
+        if applies and not draft.verdict.failed:
             draft.verdict.record(name, QUESTIONS[name](session, ours, draft, offers))
 
 

@@ -140,7 +140,11 @@ def test_a_constant_that_either_task_supports_is_kept(doc, field, value):
         ({"x": about(int, "Size (MiB)")}, {"size_bytes": int}, "MiB would be read as bytes"),
         ({"x": about(float, "In square feet")}, {"y": about(float, "In acres")}, "as acres"),
         ({"x": about(int, "In USD")}, {"y": about(int, "In cents")}, "read as cents"),
-        ({"x": about(float, "Euros per kg")}, {"y": about(float, "Euros per ounce")}, "as per ounce"),
+        (
+            {"x": about(float, "Euros per kg")},
+            {"y": about(float, "Euros per ounce")},
+            "as per ounce",
+        ),
         ({"amount_sek": float}, {"amount_dkk": float}, "SEK would be read as DKK.*no fixed rate"),
         (
             {"x": about(float, "In Canadian dollars")},

@@ -13,6 +13,8 @@ from pydantic import BaseModel
 from requests.auth import HTTPDigestAuth
 
 import agora
+from examples.gitea.server import Gitea
+from tests.conftest import require
 from tests.support import ROOT, environments, fails
 from tests.support.processes import cli, run_python
 from tests.support.wsgi import serve_asgi
@@ -149,3 +151,14 @@ def test_gitea_through_generated_stubs(gitea, connect, tmp_path, monkeypatch):
 def test_gitea_is_found_by_any_of_its_urls(gitea, path):
     done = cli("call", gitea.url + path, "userGetCurrent", "--token", gitea.token)
     assert json.loads(done.stdout)["login"] == gitea.user
+
+
+def test_reviewed_bindings_run_against_gitea_with_no_model():
+    require(Gitea.program(), "gitea, which `make gitea` installs")
+    done = run_python("-m", "examples.gitea.demo", cwd=ROOT)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.stdout.splitlines()[2:] == [
+        "63 issues are open.",
+        "With a label: [Issue(number=7, title='Task 7', labels=['urgent'])]",
+        "The routine for add_label stopped: ValueError: no label named urgnet.",
+    ]
