@@ -105,6 +105,11 @@ def verify(
             reports = [(call, review.verify(call)) for call in calls]
     for call, report in reports:
         _print_report(call.task_id, report)
+    used = [entry for call, _ in reports for entry in checker.reviewed.for_task(call.task_id)]
+    for entry in checker.reviewed.bindings if not tasks else ():
+        if entry.side == "sender" and entry not in used:
+            place = checker.reviewed.place_of(entry)
+            click.echo(f"The sender has no task {printable(entry.task)} ({place}).", err=True)
     if any(report.problems for _, report in reports):
         sys.exit(FAILED)
 
@@ -182,10 +187,12 @@ def _bind_one(checking: Call, learning: Call) -> Binding | None:
 def _update_file(
     out: str, earlier: ReviewedBindings, outcomes: dict[Any, Binding | None], sender: Sender
 ) -> None:
-    """Write the new bindings in place of the file's old ones for the same tasks."""
+    """Write the new bindings in place of the file's old ones for the same tasks and target."""
     new = [binding for binding in outcomes.values() if binding and binding.rung != "direct"]
-    replaced = {binding.task for binding in outcomes.values() if binding}
-    kept = [old for old in earlier.bindings if old.side != "sender" or old.task not in replaced]
+    replaced = {
+        (each.task, target) for each in outcomes.values() if each for target in (each.target, "")
+    }
+    kept = [old for old in earlier.bindings if (old.task, old.target) not in replaced]
     ids = {task._definition.task_id for task in outcomes}
     answers = sender._learner.store.values(parser.KIND)
     schemas = {**earlier.schemas, **{k: v for k, v in answers.items() if v["task"] in ids}}

@@ -8,7 +8,7 @@ from agora._errors import printable
 from agora._json import BadValue
 from agora._learning.candidates import abridged
 from agora._learning.checks.plans import wiring_of
-from agora._learning.checks.units import unit_clash
+from agora._learning.checks.units import has_clash
 from agora._learning.checks.verdict import run_checks
 from agora._learning.checks.wiring import Wiring
 from agora._learning.draft import Draft, OnRefusal
@@ -166,7 +166,7 @@ def _check(draft: Draft, ours: Outline, on_refusal: OnRefusal) -> None:
         on_refusal(replace(draft))
 
     # Other units often mean another type, as with 1.5 km and 1500 m. So this comes before a misfit.
-    needs_conversion = "currency" in failed or any(map(unit_clash, draft.wiring.wires))
+    needs_conversion = any(map(has_clash, draft.wiring.wires))
     if "effect" not in failed and ("pages" in failed or (needs_conversion and failed)):
         draft.routine_job = draft.verdict.reasons
         draft.has_steps = "pages" in failed

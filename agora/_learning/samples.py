@@ -39,8 +39,14 @@ def schema_of(values: list[Any]) -> Schema:
     return schema
 
 
-def sample_of(shapes: Shapes, node: Any, depth: int = 0) -> Any:
-    """Return a plain value for a schema, with each of its fields. Ranges are not heeded."""
+def sample_of(shapes: Shapes, node: Any, depth: int = 0, *, is_empty: bool = False) -> Any:
+    """Return a plain value for a schema, with each of its fields. Ranges are not heeded.
+
+    Args:
+        is_empty: Whether each value is as on the last page of a list: empty, null or false.
+    """
+    if is_empty and any(option.kind == "null" for option in shapes.of(node)):
+        return None
     shape = next((option for option in shapes.of(node) if option.kind != "null"), None)
     if shape is None or shape.kind == "any" or depth > _MAX_DEPTH:
         return None
@@ -49,12 +55,15 @@ def sample_of(shapes: Shapes, node: Any, depth: int = 0) -> Any:
     if shape.kind == "object":
         is_shallow = depth < 3
         wanted = [name for name in shape.properties if is_shallow or name in shape.required]
-        return {name: sample_of(shapes, shape.field(name), depth + 1) for name in wanted}
+        return {
+            name: sample_of(shapes, shape.field(name), depth + 1, is_empty=is_empty)
+            for name in wanted
+        }
     if shape.kind == "array":
-        return [sample_of(shapes, shape.item(0), depth + 1)]
+        return [] if is_empty else [sample_of(shapes, shape.item(0), depth + 1)]
     if shape.kind == "string":
-        return _TEXT_BY_FORMAT.get(shape.format or "", "text")
-    return {"boolean": True, "integer": 20, "number": 20.0}[shape.kind]
+        return _TEXT_BY_FORMAT.get(shape.format or "", "" if is_empty else "text")
+    return {"boolean": not is_empty, "integer": 20, "number": 20.0}[shape.kind]
 
 
 def check_part(value: Any, node: Any, shapes: Shapes, path: KeyPath = ()) -> None:

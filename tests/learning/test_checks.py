@@ -1,5 +1,6 @@
 """The checks that need no model. A scripted model makes each mistake, and nothing may run."""
 
+import contextlib
 import inspect
 from datetime import date
 from typing import Annotated, Literal
@@ -368,3 +369,55 @@ def test_each_question_of_a_second_opinion_is_asked_alone():
     assert first[-1].index("argument c") < first[-1].index("argument d")
     assert others[-1][-1].index("argument c") > others[-1][-1].index("argument d")
     assert not any('"a":"c"' in text for messages in others for text in messages)
+
+
+def test_a_refused_write_does_not_fall_to_plain_language():
+    offered = function("transfer", payer=str, payee=str)
+    receiver = agora.Receiver(model=ScriptedModel(answer=lambda _: pytest.fail("it was asked")))
+    receiver.task(offered)
+    sender = agora.Sender(model=mapping(offered, {"payer": "payee", "payee": "payer"}))
+    with fails("no_matching_task", "crossed"):
+        sender.task(function("pay", payer=str, payee=str))(payer="a", payee="b", target=receiver)
+
+
+@pytest.mark.parametrize("constants", [{}, {"currency": "USD"}])
+def test_a_currency_in_a_field_of_its_own_is_checked(constants):
+    offered = function("charge", amount=float, currency=(Literal["USD", "EUR"], "USD"))
+    plan = {"task": "charge", "arguments": {"amount_eur": "amount"}}
+    model = ScriptedModel(
+        {"match": {**plan, "constants": constants}},
+        {"match": {**plan, "constants": {"currency": "EUR"}}},
+    )
+    bound(function("bill", amount_eur=float), offered, model)(amount_eur=10)
+    assert (
+        "with currency as USD, EUR would be read as USD"
+        in model.requests[1].messages[-1]["content"]
+    )
+    assert offered.calls == [{"amount": 10, "currency": "EUR"}]
+
+
+@pytest.mark.parametrize(
+    ("second", "theirs", "expression", "why"),
+    [
+        (about(int, "In USD"), "In cents", "x + z", "would be read as cents"),
+        (int, "In cents", "x * z", "would be read as cents"),
+        (about(int, "In USD"), "In EUR", "(x + z) * 2", "no fixed rate"),
+        (int, "In cents", "x * z * 100", None),
+    ],
+)
+def test_an_amount_that_is_made_of_two_fields_is_checked(second, theirs, expression, why):
+    given = [{"x": n, "z": n + 2} for n in (1, 2, 3, 4)]
+    worked = [(each, {"y": eval(expression, dict(each))}) for each in given]
+    tasks = (
+        function("wanted", x=about(int, "In USD"), z=second),
+        function("offered", y=about(int, theirs)),
+    )
+    stub = converting(*tasks, worked, "{'y': " + expression.replace("z", "value['z']") + "}")
+    with fails("no_matching_task", why) if why else contextlib.nullcontext():
+        assert "units" in stub.bind().checks
+
+
+def test_a_verb_counts_in_the_third_person():
+    task = function("buy_ticket", "Buys a ticket.", b=str)
+    with fails("no_matching_task", "seems to write"):
+        bound(function("get_quote", a=str), task, mapping(task, {"a": "b"})).bind()

@@ -69,7 +69,7 @@ def notes(receiver):
 
 
 def every_note(place: str) -> list[str]:
-    """Give the notes in a folder."""
+    """Give all the notes in a folder, newest first."""
 
 
 def paged_example(place, pages):
@@ -105,8 +105,8 @@ def test_a_mapping_to_one_page_gives_way_to_a_routine_that_follows_them_all(note
 
 
 def test_a_routine_with_a_page_limit_of_its_own_is_refused(notes):
-    capped = ALL_PAGES.replace("while found", "while page <= 100 and (found").replace("}):", "})):")
-    with fails("no_matching_task", "stops after 100 calls, and returns only a part"):
+    capped = ALL_PAGES.replace("while found", "while page <= 300 and (found").replace("}):", "})):")
+    with fails("no_matching_task", "stops after 300 calls, and returns only a part"):
         agora.Sender(model=paging_model(capped)).task(every_note).at(notes).bind()
 
 

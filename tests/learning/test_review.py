@@ -176,8 +176,14 @@ def test_a_mistake_in_a_file_is_reported_with_its_line(old, new, code, why):
     assert receiver.calls == []
 
 
-def api_spec(sku=TEXT, units=NUMBER, more=(), method="get", name="stockLevel", **fields):
-    parameters = [parameter("sku", "path", sku), *more]
+def api_spec(
+    sku=TEXT, units=NUMBER, more=(), method="get", name="stockLevel", unit="pieces", **fields
+):
+    parameters = [
+        parameter("sku", "path", sku),
+        parameter("unit", schema={**TEXT, "default": unit}),
+        *more,
+    ]
     stock = operation(name, *parameters, returns=record(["units"], units=units, **fields))
     return specification({"/stock/{sku}": {method: stock}, "/ping": {"get": operation("ping")}})
 
@@ -220,6 +226,7 @@ def test_bind_writes_a_file_that_verify_accepts_and_a_second_bind_keeps(fake_api
         ({"units": TEXT}, 'the result units of stockLevel was "integer", and is now "string"'),
         ({"units": {**NUMBER, "description": "In dozens"}}, 'is now "integer: In dozens"'),
         ({"more": [parameter("depot", required=True)]}, "now requires the argument depot"),
+        ({"unit": "dozens"}, 'the default for unit of stockLevel was "pieces", and is now'),
         ({"method": "post"}, "stockLevel only read, and now writes"),
         ({"name": "countStock"}, "there is no task stockLevel"),
     ],
@@ -273,3 +280,59 @@ def test_verify_tries_a_routine_that_was_written_by_hand(fake_api, command):
         Path("mine.yaml").write_text(yaml.safe_dump(document))
         done = command("verify", api.url, "--bindings", "mine.yaml")
         assert (done.exit_code, "units is -1999" in done.stdout) == (exit_code, bool(exit_code))
+
+
+@pytest.mark.parametrize(
+    ("body", "why"),
+    [
+        ('call("stockLevel", {"sku": value["item"]})["units"]  # not send()', None),
+        ('call("stockLevel", {"sku": value["item"]})["count"]', "KeyError"),
+        ('call("stockLevel", {"code": value["item"]})["units"]', "there is no field code"),
+        ('call("stockLevel", {"sku": value["item"], "unit": "x"})["units"]', "check constants"),
+    ],
+)
+def test_verify_tries_steps_that_were_written_by_hand(fake_api, command, body, why):
+    entry = {
+        "task": "how_many_left",
+        "calls": ["stockLevel"],
+        "routine": f"def run(value):\n    return {body}",
+    }
+    Path("mine.yaml").write_text(yaml.safe_dump({"agora_bindings": 1, "bindings": [entry]}))
+    done = command(
+        "verify", fake_api(api_spec(), (200, {"units": 12})).url, "--bindings", "mine.yaml"
+    )
+    assert (done.exit_code, (why or "trials") in done.stdout) == (1 if why else 0, True)
+
+
+def test_the_task_that_a_file_names_is_the_one_that_runs(fake_api, command):
+    spec = api_spec()
+    spec["paths"]["/other/{sku}"] = api_spec(name="otherLevel")["paths"]["/stock/{sku}"]
+    api = fake_api(spec, (200, {"units": 12}))
+    command("bind", api.url, "--out", "bindings.yaml")
+    file = Path("bindings.yaml")
+    file.write_text(
+        file.read_text().replace("stockLevel", "otherLevel").replace("/stock/", "/other/")
+    )
+    agora.Sender(bindings=file).task(how_many_left)("tea", target=api.url)
+    assert api.last.path == "/other/tea"
+
+
+def test_bind_keeps_the_entries_for_other_targets(fake_api, command):
+    urls = [fake_api(api_spec(unit=unit), (200, {"units": 12})).url for unit in ("a", "b")]
+    for url in urls:
+        command("bind", url, "--out", "bindings.yaml")
+    entries = yaml.safe_load(Path("bindings.yaml").read_text())["bindings"]
+    assert {entry["target"] for entry in entries} == set(urls)
+
+
+def test_an_imported_failure_waits_at_every_address(serve):
+    receiver = shop()
+    urls = [serve(receiver), serve(receiver)]
+    for url in urls:
+        learner().task(how_many_left).at(url).bind()
+    document = yaml.safe_load(cli("bindings", "export").stdout)
+    document["bindings"] = [{**document["bindings"][0], "failed_checks": {"names": "crossed"}}]
+    cli("bindings", "import", "-", input=yaml.safe_dump(document))
+    for url in urls:
+        with fails("approval_required", "failed a check"):
+            agora.Sender().task(how_many_left)("tea", target=url)

@@ -54,8 +54,12 @@ def update_copies(stored: BindingStore, incoming: list[Binding]) -> int:
         versions = groups.get(_group_of(copy), [])
         if versions and _content(copy) not in map(_content, versions):
             # A denial stands, but an approval was of the old content.
-            approval = copy.approval if copy.approval == "denied" else None
-            stored.save(replace(versions[0], target=copy.target, approval=approval))
+            new = replace(versions[0], target=copy.target, approval=None)
+            if copy.approval == "denied":
+                new = replace(new, approval="denied")
+            elif new.failed_checks:
+                new = replace(new, approval="pending")
+            stored.save(new)
             changed += 1
         elif not versions and _group_of(copy) in abandoned:
             stored.forget(copy)

@@ -1,9 +1,9 @@
 """What a binding relies on in the tasks that it calls, and how that has changed.
 
 A task's version changes with any edit, and most edits do not concern a given binding. So a binding
-also records the *facts* that it relies on: each task's description and effect, and the type and
-description of each field that it uses. While those hold, it still applies. When they do not, they
-say what changed.
+also records the *facts* that it relies on: each task's description, effect and defaults, and the
+type and description of each field that it uses. While those hold, it still applies. When they do
+not, they say what changed.
 """
 
 import re
@@ -11,6 +11,7 @@ import re
 from agora._errors import printable
 from agora._json import text_of
 from agora._learning.bindings.binding import Binding
+from agora._learning.mapping.apply import choice_key
 from agora._learning.mapping.parse import resolve_plan
 from agora._schema.comparing.leaves import Leaf, Outline
 from agora._wire.hashes import hash_of
@@ -43,6 +44,7 @@ def facts_relied_on(binding: Binding, ours: Outline, theirs: Outline) -> Facts:
         "description": _short(theirs.description),
         "effect": theirs.effect or "unknown",
         **{subject: _fact_about(leaf) for subject, leaf in fields.items() if leaf in used},
+        **_defaults(theirs),
     }
 
 
@@ -52,9 +54,10 @@ def changes(recorded: Facts, theirs: Outline) -> list[str]:
     fields = _fields(theirs)
     now = {subject: _fact_about(fields[subject]) for subject in recorded.keys() & fields.keys()}
     now["description"] = _short(theirs.description)
+    now.update(_defaults(theirs))
     lines = []
     for subject, was in recorded.items():
-        if subject not in now and subject != "effect":
+        if subject not in now and subject.startswith(("argument", "result")):
             lines.append(f"{name} no longer has the {printable(subject)}")
         elif now.get(subject, was) != was:
             change = f'was "{printable(was)}", and is now "{printable(now[subject])}"'
@@ -63,6 +66,15 @@ def changes(recorded: Facts, theirs: Outline) -> list[str]:
         if leaf.required and f"argument {leaf.path}" not in recorded:
             lines.append(f"{name} now requires the argument {printable(leaf.path)}")
     return lines
+
+
+def _defaults(task: Outline) -> Facts:
+    """Return the default of each argument. A binding relies on those that it leaves out."""
+    return {
+        f"default for {path}": _short(choice_key(leaf.default))
+        for path, leaf in task.inputs.leaves.items()
+        if leaf.default is not None
+    }
 
 
 def _fields(task: Outline) -> dict[str, Leaf]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from agora._json import KeyPath
 from agora._learning.bindings.binding import Binding
+from agora._schema.comparing.names import fold
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,10 @@ class ReviewedBindings:
     line_at: Callable[[KeyPath], int] = lambda path: 0
 
     def for_task(self, task_id: str) -> list[Binding]:
-        return [each for each in self.bindings if each.side == "sender" and each.task == task_id]
+        """Return a sender's entries with that id, or else those that have it in another style."""
+        senders = [each for each in self.bindings if each.side == "sender"]
+        alike = [each for each in senders if fold(each.task) == fold(task_id)]
+        return [each for each in alike if each.task == task_id] or alike
 
     def place_of(self, binding: Binding, inside: KeyPath = ()) -> str:
         """Return where a binding, or a part of it, stands: "bindings.yaml, line 7"."""

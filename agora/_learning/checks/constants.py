@@ -5,22 +5,26 @@ from collections.abc import Iterator
 
 from agora._errors import printable
 from agora._json import identity, text_of
-from agora._learning.checks.pages import is_about_paging
-from agora._learning.checks.quantities import read_units, units_of
+from agora._learning.checks.pages import is_about_paging, page_position
+from agora._learning.checks.quantities import units_selected_by, units_stated_by
 from agora._learning.checks.wiring import Constant, Wiring
 from agora._learning.mapping.apply import choice_key
 from agora._learning.shortlist import stems_of
-from agora._schema.comparing.leaves import Outline
+from agora._schema.comparing.leaves import Leaf, Outline
 
 _CLAUSE_END = re.compile(r"[,;:()\n]|\.(?!\w)")
-_DENIAL = re.compile(r"\b(?:no|not|never|without|except|excluding)\b|n['’]t\b", re.IGNORECASE)
+_DENIAL = re.compile(
+    r"\b(?:no|not|never|without|except|exclud\w+|avoid\w*)\b|n['’]t\b", re.IGNORECASE
+)
 #: Words of a switch's name that say nothing about what it switches.
 _FILLER = set(stems_of("is has include with use enable allow only"))
 
 
 def check_constants(wiring: Wiring) -> Iterator[str]:
     for constant in wiring.constants:
-        is_paging = bool(wiring.repeated) and is_about_paging(constant.sink)
+        is_paging = any(
+            _pages_with(constant.sink, task) for task in wiring.theirs if task.id in wiring.repeated
+        )
         if not (is_paging or _is_in_schema(constant) or _is_in_text(constant, wiring.ours)):
             yield (
                 f"the constant {printable(text_of(constant.value), 80)} for "
@@ -28,14 +32,18 @@ def check_constants(wiring: Wiring) -> Iterator[str]:
             )
 
 
+def _pages_with(argument: Leaf, task: Outline) -> bool:
+    is_its_own = argument.shapes is task.inputs.shapes
+    return is_its_own and is_about_paging(argument) and page_position(task) is not None
+
+
 def _is_in_schema(constant: Constant) -> bool:
     """Say whether the receiver's own schema has that value as the default, or as the only one."""
     sink = constant.sink
-    defaults = [shape.node["default"] for shape in sink.options if "default" in shape.node]
-    if any(identity(default) == identity(constant.value) for default in defaults):
+    if identity(sink.default) == identity(constant.value):
         return True
     if sink.choices is not None:
-        is_switch_left_off = constant.value is False and not defaults and not sink.required
+        is_switch_left_off = constant.value is False and sink.default is None and not sink.required
         return len(sink.choices) == 1 or is_switch_left_off
     spelt = re.escape(choice_key(constant.value))
     demand = rf"(?:must be|always|should be)(?: set to)? \W?{spelt}(?!\w)"
@@ -77,12 +85,6 @@ def _has_all(text: str, stems: list[str]) -> bool:
 
 def _names_our_unit(constant: Constant, ours: Outline) -> bool:
     """Say whether a listed value, such as "C" or "metric", selects a unit that we state."""
-    spelt = choice_key(constant.value)
-    whole = re.compile(rf"(?<!\w){re.escape(spelt)}(?!\w)", re.IGNORECASE)
-    explained = [c for c in _CLAUSE_END.split(constant.sink.description) if whole.search(c)]
-    selected = read_units(" ".join([f"in {spelt}, °{spelt},", *explained]))
-    leaves = [*ours.inputs.leaves.values(), *ours.outputs.leaves.values()]
-    stated = {unit for leaf in leaves for unit in units_of(leaf)} | read_units(ours.description)
-    return any(
-        one.is_same(other) for one in selected for other in stated if one.dimension != "money"
-    )
+    selected = units_selected_by(constant.value, constant.sink)
+    stated = [unit for unit in units_stated_by(ours) if unit.dimension != "money"]
+    return any(one.is_same(other) for one in selected for other in stated)

@@ -21,6 +21,7 @@ _WRITING_VERBS = {
 }
 #: Each of these can open the name of a task that writes, as in `check_in` and `find_or_create`.
 _DOUBTS = {"and", "or", "in", "out"}
+_ASKED_FOR = {"cost", "count", "details", "fee", "history", "info", "price", "state", "status"}
 
 
 def check_effect(wiring: Wiring) -> Iterator[str]:
@@ -52,7 +53,7 @@ def _seems_to_write(task: Outline) -> bool:
 
 def _is_command(task: Outline) -> bool:
     """Say whether both the id and the description begin with a verb that writes."""
-    first_words = [next(iter(words_of(text)), "") for text in (task.id, task.description)]
+    first_words = [_first_verb(text) for text in (task.id, task.description)]
     return (
         task.effect is None and _WRITING_VERBS.issuperset(first_words) and "add" not in first_words
     )
@@ -63,9 +64,16 @@ def _effect_by_name(task: Outline) -> str | None:
     words = words_of(task.id)
     if not words or not _DOUBTS.isdisjoint(words[1:2]):
         return None
-    opening = next(iter(words_of(task.description)), "")
+    opening = _first_verb(task.description)
     if words[0] in _READING_VERBS and opening not in _WRITING_VERBS:
         return "read"
     # `book_price` and `refund_status` ask, unless their descriptions say otherwise.
-    is_command = opening in _WRITING_VERBS or not opening
+    is_command = opening in _WRITING_VERBS or not (opening or words[-1] in _ASKED_FOR)
     return "write" if is_command and not _WRITING_VERBS.isdisjoint(words[:2]) else None
+
+
+def _first_verb(text: str) -> str:
+    """Return a text's first word, with "Buys" as "buy"."""
+    word = next(iter(words_of(text)), "")
+    forms = (word.removesuffix("s"), word.removesuffix("es"))
+    return next((form for form in forms if form in _WRITING_VERBS), word)

@@ -16,16 +16,24 @@ _POSITION = re.compile(
 _SIZE = re.compile(
     r"limit|perpage|page(size|len|limit)|size|count|max(results|items)|top"
 ).fullmatch
-_WANTS_A_PART = re.compile(r"\b(first|latest|newest|top|recent|page)\b", re.IGNORECASE)
+_WANTS_A_PART = re.compile(r"\b(first|latest|newest|top|recent)\b", re.IGNORECASE)
+_WANTS_ALL = re.compile(r"\b(all|every|each)\b", re.IGNORECASE)
 
 
 def is_about_paging(argument: Leaf) -> bool:
-    return bool(_POSITION(fold(argument.name)) or _SIZE(fold(argument.name)))
+    is_size = _SIZE(fold(argument.name)) and argument.numeric
+    return bool(is_size) or _is_position(argument)
+
+
+def page_position(task: Outline) -> Leaf | None:
+    """Return the argument by which a task is asked for a later page, if it has one."""
+    return next(filter(_is_position, task.inputs.leaves.values()), None)
 
 
 def check_pages(wiring: Wiring) -> Iterator[str]:
     ours = wiring.ours
-    asks_for_a_part = _WANTS_A_PART.search(f"{ours.id.replace('_', ' ')} {ours.description}")
+    text = f"{ours.id.replace('_', ' ')} {ours.description}"
+    asks_for_a_part = _WANTS_A_PART.search(text) and not _WANTS_ALL.search(text)
     caller_pages = any(wire.is_argument and is_about_paging(wire.sink) for wire in wiring.wires)
     if asks_for_a_part or caller_pages:
         return
@@ -33,12 +41,17 @@ def check_pages(wiring: Wiring) -> Iterator[str]:
     if not (_has_kind(ours, "array") or is_counted):
         return
     for task in wiring.theirs:
-        positions = [leaf for leaf in task.inputs.leaves.values() if _POSITION(fold(leaf.name))]
-        if positions and _has_kind(task, "array") and task.id not in wiring.repeated:
+        position = page_position(task)
+        if position and _has_kind(task, "array") and task.id not in wiring.repeated:
             yield (
                 f"{printable(task.id)} gives one page at a time, by "
-                f"{printable(positions[0].path)}, so one call could return only a part"
+                f"{printable(position.path)}, so one call could return only a part"
             )
+
+
+def _is_position(argument: Leaf) -> bool:
+    is_a_time = any(shape.format in ("date", "date-time") for shape in argument.options)
+    return bool(_POSITION(fold(argument.name))) and not is_a_time
 
 
 def _has_kind(task: Outline, kind: str) -> bool:

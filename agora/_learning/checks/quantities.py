@@ -10,7 +10,7 @@ import functools
 import re
 from typing import Any
 
-from agora._schema.comparing.leaves import Leaf
+from agora._schema.comparing.leaves import Leaf, Outline
 from agora._schema.comparing.names import words_of
 from agora._schema.comparing.units import Unit, units_in
 
@@ -89,6 +89,20 @@ def units_of(leaf: Leaf) -> set[Unit]:
     if not (leaf.numeric or may_be_number):
         return leaf.units
     return read_units(leaf.description, leaf.name) or read_units(leaf.task_text)
+
+
+def units_stated_by(task: Outline) -> set[Unit]:
+    """Return every unit that a task's fields or its description state."""
+    leaves = [*task.inputs.leaves.values(), *task.outputs.leaves.values()]
+    return {unit for leaf in leaves for unit in units_of(leaf)} | read_units(task.description)
+
+
+def units_selected_by(value: Any, field: Leaf) -> set[Unit]:
+    """Return the units that a value such as "EUR", "C" or "metric" stands for in a field."""
+    whole = re.compile(rf"(?<!\w){re.escape(str(value))}(?!\w)", re.IGNORECASE)
+    explained = [part for part in re.split(r"[,;()]|\.\s", field.description) if whole.search(part)]
+    # A clause such as "USD or EUR" lists the choices, and explains none of them.
+    return read_units(f"in {value}, °{value}") or read_units(" ".join(explained))
 
 
 @functools.lru_cache(maxsize=4096)

@@ -15,8 +15,10 @@ class Wire:
         translations: What each listed value becomes, by its `choice_key`.
         convert: For a routine, what the sink gets when the source has some value. It returns None
             if the routine refuses that value. A mapping has none, since it changes no value.
-        is_sole: Whether the sink depends on nothing but this source.
+        is_across: Whether it joins a field of ours to one of theirs, as all of a mapping's do.
+        companions: The values of the other sources on which the sink depends.
         is_pooled: Whether the sink comes from many values of the source, as a sum does.
+        has_rate: Whether one of the other sources could be a rate of exchange.
     """
 
     source: Leaf
@@ -24,8 +26,15 @@ class Wire:
     is_argument: bool
     translations: dict[str, Any] | None = None
     convert: Callable[[Any], Any] | None = None
-    is_sole: bool = True
+    is_across: bool = True
+    companions: tuple[Any, ...] = ()
     is_pooled: bool = False
+    has_rate: bool = False
+
+    @property
+    def is_sole(self) -> bool:
+        """Whether the sink is this source's counterpart, and depends on nothing else."""
+        return self.is_across and not self.companions
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ WHOLE_NUMBERS = (1999, 29, 5, -1999, -5, 0)
 MONTH_ENDS = tuple(map(datetime.date.fromisoformat, ("2030-01-31", "2028-02-29", "2030-12-31")))
 NOT_ASCII = "Zoë東京"
 #: After this many calls, a routine has shown that it would follow an endless list.
-ENDLESS_CALLS = 250
+ENDLESS_CALLS = 990
 
 #: Large and round, so that rounding cannot hide the rate. The second set is for a narrow range.
 _EASY_NUMBERS = ((3_600_000, 7_200_000, 18_000_000), (10, 20, 50))

@@ -24,6 +24,7 @@ from agora._learning.routines.host import has_steps, host_function
 from agora._learning.routines.sandbox import RoutineFailed
 from agora._learning.routines.trial import Exchange, altered, replay
 from agora._schema.comparing.leaves import Leaf, Outline
+from agora._schema.comparing.names import words_of
 
 #: The most values of one example that are changed in turn.
 MAX_SOURCES = 200
@@ -168,20 +169,27 @@ def _wires(experiment: Experiment) -> Iterator[Wire]:
             if source.leaf.choices and sink.choices and len(source.leaf.choices) <= _MAX_CHOICES:
                 results = {choice_key(choice): convert(choice) for choice in source.leaf.choices}
                 translations = {key: value for key, value in results.items() if value is not None}
-            # An argument that is returned, or a reply that is sent on, stays at its own end.
             is_argument = source.place[0] == "arguments"
-            is_across = is_argument == (place[0] == "sent")
-            rivals = [other for other in experiment.sources if place in other.sinks]
-            is_sole = is_across and len(rivals) == 1
+            others = [
+                each for each in experiment.sources if place in each.sinks and each is not source
+            ]
             yield Wire(
                 source.leaf,
                 sink,
                 is_argument,
                 translations,
                 convert,
-                is_sole,
-                experiment.is_pooled(source, sink),
+                is_across=is_argument == (place[0] == "sent"),
+                companions=tuple(other.value for other in others),
+                is_pooled=experiment.is_pooled(source, sink),
+                has_rate=any(_could_be_rate(other, source) for other in others),
             )
+
+
+def _could_be_rate(other: Source, amount: Source) -> bool:
+    """Say whether a source is called a rate, or comes from another call than the amount does."""
+    is_from_another_call = other.place[0] == "received" and other.place[:2] != amount.place[:2]
+    return is_from_another_call or "rate" in words_of(f"{other.leaf.path} {other.leaf.description}")
 
 
 def _constants(experiment: Experiment) -> Iterator[Constant]:

@@ -4,12 +4,18 @@ A routine that converts one call has `send(arguments)`, which it must call once.
 *steps* has `call(task, arguments)`, which it may call any number of times.
 """
 
-import re
+import ast
+import functools
 
 
+@functools.lru_cache(maxsize=256)
 def has_steps(code: str) -> bool:
     """Say whether a routine for typed tasks is of the second kind."""
-    return bool(re.search(r"(?<![\w.])call\(", code)) and not re.search(r"(?<![\w.])send\(", code)
+    try:
+        names = {node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)}
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+    return "call" in names and "send" not in names
 
 
 def host_function(code: str) -> str:

@@ -95,6 +95,13 @@ class Leaf:
         return any(shape.kind in ("null", "any") for shape in self.shapes.of(self.node))
 
     @property
+    def default(self) -> Any:
+        """Its default, or None if it states none."""
+        return next(
+            (shape.node["default"] for shape in self.options if "default" in shape.node), None
+        )
+
+    @property
     def numeric(self) -> bool:
         return any(shape.kind in ("integer", "number") for shape in self.options)
 

@@ -3,14 +3,12 @@
 import shlex
 
 from agora._json import BadValue
+from agora._learning import second_opinion
 from agora._learning.bindings.binding import Binding
 from agora._models.base import UnusableReply
 from agora._sender.call import Call
 from agora._sender.learning.study import Study
 from agora._targets.catalog import Catalog
-
-#: After a refusal by one of these, plain language would only hide the same fault.
-_BLOCKING_CHECKS = {"effect", "units", "currency", "examples"}
 
 
 def learn_binding(call: Call, catalog: Catalog) -> Binding | None:
@@ -38,7 +36,7 @@ def _attempt(call: Call, catalog: Catalog) -> Binding | None:
 
     refused = study.refused
     failed_checks = refused.failed_checks if refused else {}
-    is_blocked = bool(study.routine_job) or not _BLOCKING_CHECKS.isdisjoint(failed_checks)
+    is_blocked = _rules_out_language(call, study, has_failed=failure is not None)
     advice = ""
     if refused is not None:
         call.learner.bindings.save_refused(refused)
@@ -57,6 +55,19 @@ def _attempt(call: Call, catalog: Catalog) -> Binding | None:
             progress.reason = f"The model's only proposal was refused: {reasons}.{advice}"
         progress.blocked = is_blocked
     return None
+
+
+def _rules_out_language(call: Call, study: Study, *, has_failed: bool) -> bool:
+    """Say whether asking in words would only get round a check, or round an approval."""
+    refused = study.refused
+    if study.routine_job:
+        return True
+    if refused is None:
+        return False
+    effects = [call.contract.effect, *(facts["effect"] for facts in refused.relies_on.values())]
+    may_write = "write" in effects or "effect" in refused.failed_checks
+    is_only_doubted = refused.failed_checks.keys() <= second_opinion.QUESTIONS.keys()
+    return may_write or (has_failed and not is_only_doubted)
 
 
 def _replace_outdated(call: Call, binding: Binding) -> None:

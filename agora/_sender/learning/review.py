@@ -8,12 +8,10 @@ from agora._learning.bindings.binding import Binding
 from agora._learning.bindings.progress import forget_progress
 from agora._learning.checks.plans import wiring_of
 from agora._learning.checks.verdict import Verdict, run_checks
-from agora._learning.checks.wiring import Wiring
 from agora._learning.routines.conversion import check_routine
 from agora._learning.routines.host import has_steps, host_function
-from agora._learning.routines.trial import Exchange, Trial
-from agora._learning.routines.worked_examples import read_example
-from agora._learning.samples import sample_of
+from agora._learning.routines.trial import Trial
+from agora._learning.routines.worked_examples import made_up_example, read_example
 from agora._schema.comparing.leaves import Outline
 from agora._sender.call import Call
 from agora._sender.learning import examples
@@ -140,10 +138,11 @@ def _check_again(binding: Binding, ours: Outline, tasks: list[Outline]) -> Verdi
         except BadValue as error:
             return Verdict(failed={"trials": f"its worked example no longer holds: {error}"})
         return check_routine(code, [example], ours, tasks)[1]
-    if has_steps(code):
-        return run_checks(Wiring(ours, tasks, repeated={task.id for task in tasks}))
-    arguments = sample_of(ours.inputs.shapes, ours.inputs.schema)
-    received = sample_of(tasks[0].outputs.shapes, tasks[0].outputs.schema)
-    return check_routine(
-        code, [Exchange(arguments, [([{}], {"result": received})], None)], ours, tasks
-    )[1]
+    try:
+        example = made_up_example(code, ours, tasks)
+    except BadValue as error:
+        why = (
+            f"on made-up values it fails with {error}. If it needs real ones, give it an `example`"
+        )
+        return Verdict(failed={"trials": why})
+    return check_routine(code, [example], ours, tasks)[1]

@@ -42,15 +42,18 @@ def fit_of(binding: Binding, catalog: Catalog) -> Fit:
     """Find a binding's tasks in a catalog, and compare them with what it relies on."""
     if binding.document is not None:
         return Fit([], [], is_exact=catalog.offers(binding.protocol))
-    if binding.protocol in catalog.tasks:
-        tasks = [catalog.tasks[binding.protocol]]
-    else:
-        found = [catalog.named(name) for name in binding.calls]
-        for name, named in zip(binding.calls, found, strict=True):
-            if len({task.id for task in named}) != 1:
-                return Fit([], [f"there is no task {printable(name)}"])
-        tasks = [named[0] for named in found]
-    is_exact = bool(tasks) and version_of(tasks) == binding.protocol
+    # The names decide, since they are what a person reads. Only an early binding lacks them.
+    found = [catalog.named(name) for name in binding.calls]
+    for name, named in zip(binding.calls, found, strict=True):
+        if len({task.id for task in named}) != 1:
+            return Fit([], [f"there is no task {printable(name)}"])
+    learnt_with = catalog.tasks.get(binding.protocol)
+    tasks = [learnt_with if learnt_with and learnt_with in named else named[0] for named in found]
+    if not tasks:
+        if learnt_with is None:
+            return Fit([], ["the task that it was learnt with is gone"])
+        tasks = [learnt_with]
+    is_exact = version_of(tasks) == binding.protocol
     if binding.protocol and not (is_exact or binding.relies_on):
         return Fit(tasks, ["the description or schemas of its task have changed"])
 

@@ -82,16 +82,22 @@ class RoutineRoute(Route):
 
     def _fail_before_sending(self, call: Call, failure: RoutineFailed) -> NoReturn:
         if not call.may_learn_again:
-            message = f"Nothing was sent for {call.task_id}. {_why_kept(failure)}"
+            message = f"Nothing was sent for {call.task_id}. {self._why_kept(call, failure)}"
             raise NotExecutedError(message, code=ErrorCode.NO_MODEL) from None
         call.learner.retire(self._binding, failure)
         raise RouteFailedError(f"The routine failed: {failure}.") from None
+
+    def _why_kept(self, call: Call, failure: RoutineFailed) -> str:
+        reviewed = call.learner.reviewed
+        if self._binding in reviewed.bindings:
+            return f"The routine at {reviewed.place_of(self._binding)} failed: {failure}."
+        return f"The routine failed, and is kept because no model can take over: {failure}."
 
     def _fail_after_reply(
         self, call: Call, failure: RoutineFailed, request: Any, reply: Any
     ) -> NoReturn:
         if not call.may_learn_again:
-            raise unreadable(call.task_id, _why_kept(failure), reply) from None
+            raise unreadable(call.task_id, self._why_kept(call, failure), reply) from None
         if self._binding.document is not None:
             raise_if_no_result(call, self._binding.document, request, reply)
         call.learner.retire(self._binding, failure)
@@ -155,7 +161,3 @@ def as_arguments(request: Any) -> bytes:
 
 def _cannot_send(request: Any) -> RoutineFailed:
     return RoutineFailed(f"it tried to send a {type(request).__name__}")
-
-
-def _why_kept(failure: RoutineFailed) -> str:
-    return f"The routine failed, and is kept because no model can take over: {failure}."

@@ -83,7 +83,7 @@ def _approved(call: Call, binding: Binding) -> Binding:
             learner.bindings.save(binding)
     if binding.approval == "denied":
         raise denied(binding)
-    if binding.approval == "pending":
+    if binding.approval == "pending" or (needs_a_person and binding.approval is None):
         raise approval_required(
             binding,
             f"If it is right, run: agora bindings approve {shlex.quote(call.task_id)}\n"
