@@ -37,7 +37,6 @@ class ControlInbox:
         """Take in the controls that `run` has had since the last call, and wake the handler."""
         events = self._table.control_events(run, self._read_to)
         self._read_to = run.sequence
-        self.count = run.controls
         with self._changed:
             for sequence, kind, text, _ in events:
                 data = _json.loads(text)
@@ -47,6 +46,8 @@ class ControlInbox:
                     self.accepted.add(data["id"])
                 elif kind == "approval_resolved":
                     self._resolve(data["id"], data["option"])
+            # Last, since another thread takes it to mean that `answers` is up to date.
+            self.count = run.controls
             self._changed.notify_all()
 
     def _resolve(self, request_id: str, option: str | None) -> None:
