@@ -7,10 +7,8 @@ import pytest
 
 import agora
 from tests.support import ROOT
-from tests.support.processes import run_python
+from tests.support.processes import run_python, with_library
 
-#: Where the pages take the example library to be running.
-LIBRARY_URL = "http://localhost:8000"
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCKS = [
     pytest.param(block, id=f"{page.name}-{number}")
@@ -21,9 +19,7 @@ BLOCKS = [
 
 @pytest.mark.parametrize("block", BLOCKS)
 def test_an_example_prints_what_it_says(block, tmp_path, spawn):
-    if LIBRARY_URL in block:
-        block = block.replace(LIBRARY_URL, spawn(ROOT / "examples/library/service.py", 0).url())
-    (tmp_path / "example.py").write_text(block)
+    (tmp_path / "example.py").write_text(with_library(block, spawn))
     done = run_python("example.py")
     assert done.returncode == 0, done.stderr
     assert done.stdout.splitlines() == re.findall(r"^# > (.*)$", block, re.M)

@@ -9,6 +9,7 @@ import pytest
 import requests
 
 from tests.support import ROOT
+from tests.support.processes import with_library
 
 pytestmark = pytest.mark.timeout(600)
 
@@ -36,8 +37,9 @@ def test_it_installs_and_runs_the_readme_the_kit_and_the_console(form, spawn):
     python, agora = (Path("env/bin", name).absolute() for name in ("python", "agora"))
     uv("pip", "install", "--python", python, source)
 
-    example = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.S)[1]
-    assert run(python, "-c", example) == "4\n"
+    ordinary, own = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.S)
+    assert run(python, "-c", with_library(ordinary, spawn)) == "title='Middlemarch'\n"
+    assert run(python, "-c", own) == "4\n"
     url = spawn(
         "serve", ROOT / "examples/conformance/receiver.py", "--port", 0, program=agora
     ).url()

@@ -7,6 +7,10 @@ import sys
 from click.testing import CliRunner
 
 from agora._cli.main import main
+from tests.support import ROOT
+
+#: Where the manual takes the example library to be running.
+LIBRARY_URL = "http://localhost:8000"
 
 
 def free_port():
@@ -26,6 +30,13 @@ def run_agora(*args, **options):
 def cli(*args, **options):
     """Run the command in this process, which is faster than `run_agora`."""
     return CliRunner().invoke(main, args, catch_exceptions=False, **options)
+
+
+def with_library(example, spawn):
+    """Start the example library if a piece of the manual calls it, and point the piece there."""
+    if LIBRARY_URL not in example:
+        return example
+    return example.replace(LIBRARY_URL, spawn(ROOT / "examples/library/service.py", 0).url())
 
 
 class Process:
