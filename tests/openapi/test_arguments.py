@@ -198,6 +198,12 @@ def test_a_value_that_would_not_arrive_as_it_is_is_refused(fake_api, call, defin
     assert api.calls == []
 
 
+def test_a_semicolon_in_a_plain_path_value_is_encoded(fake_api, call):
+    api = fake_api(one("/users/{name}", "get"))
+    call(api.url, "do", name=";a")
+    assert api.last.path == "/users/%3Ba"
+
+
 def test_a_paths_own_parameters_are_sent_and_an_operation_may_replace_them(fake_api, call):
     shared = [{"$ref": "#/components/parameters/Team"}, parameter("tags", schema={})]
     own = operation("do", parameter("tags", schema={}, explode=False))

@@ -80,7 +80,8 @@ def make_request(operation: Operation, arguments: dict[str, Any]) -> Request:
                 _add_parameter(request, parameter, arguments[name])
         except BadValue as error:
             raise error.inside(name) from None
-    request.path = _fill(template, path_values)
+    matrices = {each.name for each in signature.parameters.values() if each.style.name == "matrix"}
+    request.path = _fill(template, path_values, matrices)
     if path_values:
         _refuse_other_readings(operation, path_values)
     _add_body(request, signature, arguments)
@@ -123,16 +124,15 @@ def _path_value(parameter: Parameter, value: Any) -> str:
     return text
 
 
-def _fill(template: str, values: dict[str, str]) -> str:
+def _fill(template: str, values: dict[str, str], matrices: set[str]) -> str:
     """Return a path with its values filled in, and percent-encoded."""
     pieces = PLACEHOLDER.split(template)
     for index, piece in enumerate(pieces):
         if index % 2 == 0:
             pieces[index] = quote(piece, safe=PATH_CHARACTERS)
         else:
-            text = values[piece]
-            # A matrix begins with a semicolon. In any other value, some servers would cut there.
-            pieces[index] = quote(text, safe=",=;" if text.startswith(";") else ",=")
+            # A matrix is spelt with semicolons. In any other value, some servers would cut there.
+            pieces[index] = quote(values[piece], safe=",=;" if piece in matrices else ",=")
     return "".join(pieces)
 
 
