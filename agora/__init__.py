@@ -27,10 +27,13 @@ if TYPE_CHECKING:
     from agora._models.toolformer import Toolformer
     from agora._models.usage import Usage
     from agora._receiver.addressed.task import Task, on_message
+    from agora._receiver.auth import Caller
     from agora._receiver.context import Context
+    from agora._receiver.hooks import TaskCall
     from agora._receiver.receiver import Receiver
     from agora._runs.client.handle import RunHandle
     from agora._runs.values import AgentId, Event, Receipt, RunResult, TopicId
+    from agora._schema.functions.injection import Depends
     from agora._schema.task_schema import TaskSchema
     from agora._sender.sender import Sender
     from agora._server.server import ReceiverServer
@@ -41,9 +44,11 @@ __all__ = [
     "AgoraError",
     "Binding",
     "Budget",
+    "Caller",
     "ClaudeAgent",
     "Context",
     "Conversation",
+    "Depends",
     "ErrorCode",
     "Event",
     "Learning",
@@ -64,6 +69,7 @@ __all__ = [
     "Sender",
     "SkillCatalog",
     "Task",
+    "TaskCall",
     "TaskError",
     "TaskSchema",
     "TaskSchemaGenerator",
@@ -95,12 +101,15 @@ _HOMES = {
     "_models.tool": ("Tool",),
     "_models.toolformer": ("Toolformer",),
     "_models.usage": ("Usage",),
+    "_receiver.auth": ("Caller",),
     "_receiver.context": ("Context",),
+    "_receiver.hooks": ("TaskCall",),
     "_receiver.receiver": ("Receiver",),
     "_server.server": ("ReceiverServer",),
     "_receiver.addressed.task": ("Task", "on_message"),
     "_runs.client.handle": ("RunHandle",),
     "_runs.values": ("AgentId", "Event", "Receipt", "RunResult", "TopicId"),
+    "_schema.functions.injection": ("Depends",),
     "_schema.task_schema": ("TaskSchema",),
     "_sender.sender": ("Sender",),
 }

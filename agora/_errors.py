@@ -55,7 +55,8 @@ class AgoraError(Exception):
         status: The HTTP status that caused the error, or that the task gave it.
     """
 
-    _default_code: str = ErrorCode.INTERNAL
+    code: str = ErrorCode.INTERNAL
+    status: int | None = None
 
     def __init__(
         self,
@@ -68,28 +69,32 @@ class AgoraError(Exception):
     ) -> None:
         super().__init__(message)
         self.message = str(message)
-        self.code: str = code or self._default_code
+        self.code = code or self.code
         self.details = details
         self.retryable = retryable
-        self.status = status
+        self.status = self.status if status is None else status
 
 
 class SchemaError(AgoraError):
     """A task's definition cannot be turned into a schema."""
 
-    _default_code = ErrorCode.INVALID_SCHEMA
+    code: str = ErrorCode.INVALID_SCHEMA
 
 
 class TaskError(AgoraError):
-    """A task ran and failed. Raised in a task, it reaches the caller with all its attributes."""
+    """A task ran and failed. Raised in a task, it reaches the caller with all its attributes.
 
-    _default_code = ErrorCode.TASK_FAILED
+    To declare an error for `raises=`, subclass this and give the subclass a `code`. It may also
+    set a `status`, and annotate `details` with a type.
+    """
+
+    code: str = ErrorCode.TASK_FAILED
 
 
 class OutcomeUnknownError(AgoraError):
     """The request left and no answer came back, so the task may or may not have run."""
 
-    _default_code = ErrorCode.OUTCOME_UNKNOWN
+    code: str = ErrorCode.OUTCOME_UNKNOWN
 
 
 class NotExecutedError(AgoraError):

@@ -1,33 +1,30 @@
-"""Threads on demand, and the two bridges between threads and asyncio.
+"""Threads on demand, and the way from async code to them.
 
 Agora's core is synchronous. Its background work runs on one pool for the process, `threads()`.
-Async code reaches the core through `in_thread`, which awaits blocking work on that pool. The core
-reaches async code through `wait_for`, which blocks on a coroutine that runs on a shared loop.
+Async code reaches the core through `in_thread`, which awaits blocking work on that pool. The way
+back, from a thread to an event loop, is in `_loops.py`.
 
-Threads do not survive a fork, so the pool and the loop are kept in `shared`, and a child process
-makes its own. asyncio is slow to import, so it is loaded only when a bridge is first used.
+Threads do not survive a fork, so the pool is kept in `shared`, and a child process makes its own.
+asyncio is slow to import, so it is loaded only when it is first needed.
 """
 
-import contextlib
 import contextvars
 import functools
 import os
 import queue
 import threading
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncGenerator, Callable, Generator
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from agora._errors import ErrorCode, NotExecutedError
 
 if TYPE_CHECKING:
-    import asyncio
     from concurrent.futures import Future
 
 T = TypeVar("T")
 
 _IDLE_SECONDS = 10
-_LOOP_THREAD = "agora-async-tasks"
 
 
 class PerProcess(dict[str, Any]):
@@ -75,21 +72,6 @@ def start_thread(name: str, work: Callable[..., object], *arguments: Any) -> thr
         # The system has a limit on threads, and Python 3.12.0 to 3.12.2 start none during exit.
         raise NoThreadError from error
     return thread
-
-
-def _task_loop() -> "asyncio.AbstractEventLoop":
-    """Start the event loop that all async tasks share, on a thread of its own."""
-    import asyncio
-
-    loop = asyncio.new_event_loop()
-
-    def run() -> None:
-        while True:  # asyncio stops a loop when any task on it raises one of these
-            with contextlib.suppress(SystemExit, KeyboardInterrupt):
-                loop.run_forever()
-
-    start_thread(_LOOP_THREAD, run)
-    return loop
 
 
 class Threads:
@@ -204,44 +186,19 @@ async def in_thread(work: Callable[[], T], *, may_wait: bool = False) -> T:
     return await asyncio.wrap_future(threads().submit(work, may_wait=may_wait))
 
 
-def on_task_loop() -> bool:
-    """Return whether this thread is the one that runs the shared event loop."""
-    return threading.current_thread().name == _LOOP_THREAD
-
-
-def wait_for(
-    awaitable: Awaitable[T], cancel_by: Callable[[Callable[[], None]], None] | None = None
-) -> T:
-    """Block until an awaitable is done, and return its result.
-
-    All awaitables run on one loop, so that tasks can share async clients and locks.
-
-    Args:
-        cancel_by: Is given a function that cancels the awaitable. Any thread may call that.
-    """
+async def each_in_thread(groups: Generator[list[T], None, None]) -> AsyncGenerator[T, None]:
+    """Yield the items of a blocking generator of lists, and close it however the loop ends."""
     import asyncio
 
-    async def guarded() -> T:
-        task = asyncio.current_task()
-        loop = asyncio.get_running_loop()
-        if cancel_by is not None and task is not None:
-
-            def cancel() -> None:
-                loop.call_soon_threadsafe(task.cancel)
-
-            cancel_by(cancel)
+    while True:
+        reading = threads().submit(lambda: next(groups, None), may_wait=True)
         try:
-            return await awaitable
-        except asyncio.CancelledError as error:
-            raise CoroutineCancelled("The coroutine was cancelled.") from error
-        except (SystemExit, KeyboardInterrupt) as error:
-            raise RuntimeError("The coroutine ended without a result.") from error
-
-    if on_task_loop():
-        # An async task made a blocking call to another: the shared loop is the one waiting.
-        return threads().submit(lambda: asyncio.run(guarded())).result()
-    return asyncio.run_coroutine_threadsafe(guarded(), shared.once(_task_loop)).result()
-
-
-class CoroutineCancelled(RuntimeError):
-    """The awaitable that `wait_for` was given was cancelled."""
+            group = await asyncio.wrap_future(reading)
+            if group is None:
+                return
+            for item in group:
+                yield item
+        except BaseException:
+            # A generator cannot be closed while a thread is inside it.
+            reading.add_done_callback(lambda _: groups.close())
+            raise

@@ -18,6 +18,7 @@ from agora._agents.tools import ToolPolicy
 from agora._errors import SchemaError
 from agora._models.choosing import ModelSetting, as_model
 from agora._receiver.handler import TaskHandler
+from agora._receiver.hooks import Origin
 from agora._receiver.receiver import Receiver
 from agora._runs.client.handle import RunHandle
 from agora._runs.client.messages import codec_for
@@ -124,15 +125,16 @@ class Agent:
         with _task_lock:
             task = self._served_task or self._private_task
             if task is None:
-                task = serve(self._profile, Receiver(name=self.name, store=":memory:"))
+                task = serve(self._profile, Receiver(name=self.name, store=":memory:"), Origin())
                 object.__setattr__(self, "_private_task", task)
             return task
 
-    def _serve_on(self, receiver: Receiver) -> None:
+    def _serve_on(self, receiver: Receiver, origin: Origin) -> None:
         """Add the agent to a receiver. `Receiver.add` calls this, as it cannot import agents."""
-        task = serve(self._profile, receiver)
+        task = serve(self._profile, receiver, origin)
         with _task_lock:
-            if self._served_task is None:
+            # A receiver that includes the agent's own is the one that will be served.
+            if self._served_task is None or origin.hooks:
                 object.__setattr__(self, "_served_task", task)
 
     def _check_settings(self) -> None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from agora._errors import TaskError, printable, setting_error
 from agora._receiver.addressed.task import Task, on_message
 from agora._receiver.context import Context
-from agora._receiver.handler import masked
+from agora._receiver.masking import masked
 
 if TYPE_CHECKING:
     from claude_agent_sdk import ResultError, ResultMessage, Transport

@@ -11,6 +11,7 @@ from agora._schema.json_schema.shapes import record
 from agora._sender.call import SendOptions
 from agora._sender.resolve import TargetSetting
 from agora._sender.sender import Sender
+from agora._targets.credentials import check_token
 from agora._wire.runs import RunOptions
 
 _DISCOVERY_SECONDS = 5
@@ -41,9 +42,9 @@ class RemoteAgent:
             raise SchemaError(f"An agent's name is printable text, not {name!r}.")
         self.name = name
         self._does = does
-        self._sender = sender or Sender(store=":memory:")
-        self._options = SendOptions(url, token=token)
-        self._sender._connect(self._options)  # so that a bad URL fails now
+        self._calling = (sender or Sender(store=":memory:"))._calling
+        self._options = SendOptions(url, token=None if token is None else check_token(token))
+        self._calling.router(self._options)  # so that a bad URL fails now
         takes = record({"prompt": {"type": "string"}})
         self._contract = written_contract(name, Overrides(does or "", takes, {}))
 
@@ -63,14 +64,15 @@ class RemoteAgent:
 
     def _start(self, prompt: str, run_options: RunOptions) -> RunHandle[Any]:
         arguments = self._contract.encode_arguments({"prompt": prompt})
-        call, router = self._sender._new_call(self._contract, arguments, self._options)
-        return router.start(call, self._sender._runs(self._options), run_options)
+        call, router = self._calling.new_call(self._contract, arguments, self._options)
+        runs = self._calling.runs(self._options)
+        return router.start(call, runs, run_options, self._calling.timeout)
 
     def _describe(self) -> str:
         if self._does is not None:
             return " ".join(self._does.split())
         try:
-            router, context = self._sender._connect(self._options)
+            router, context = self._calling.connect(self._options)
             tasks = router.catalogs.get(context.renewed(_DISCOVERY_SECONDS)).named(self.name)
         except AgoraError:
             return "(cannot be reached just now)"

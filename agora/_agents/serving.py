@@ -17,7 +17,9 @@ from agora._agents.team import RunnableAgent
 from agora._agents.transcript import SESSION, Transcript
 from agora._errors import AgoraError, ErrorCode, TaskError
 from agora._receiver.context import Context
-from agora._receiver.handler import TaskHandler, masked
+from agora._receiver.handler import TaskHandler
+from agora._receiver.hooks import Origin
+from agora._receiver.masking import masked
 from agora._receiver.receiver import Receiver
 from agora._receiver.responder import IncomingMessage
 from agora._receiver.service import LocalTaskService
@@ -41,11 +43,15 @@ class AgentTask(TaskHandler):
 
     needs_run = True
 
-    def __init__(self, profile: AgentProfile, receiver: Receiver, path: str = "") -> None:
+    def __init__(
+        self, profile: AgentProfile, receiver: Receiver, origin: Origin, path: str = ""
+    ) -> None:
         signature = read_signature(self._run)
         signature = replace(signature, result=replace(signature.result, type=profile.output_type))
-        contract = build_contract(signature, Overrides(profile.does), path + profile.name)
-        super().__init__(signature, contract, receiver._limits.max_reply_bytes, durable=True)
+        task_id = (path or origin.prefix) + profile.name
+        contract = build_contract(signature, Overrides(profile.does), task_id)
+        max_bytes = receiver._limits.max_reply_bytes
+        super().__init__(signature, contract, max_bytes, durable=True, included_hooks=origin.hooks)
         self.name = profile.name
         self._profile = profile
         self._registry = receiver._registry
@@ -54,7 +60,7 @@ class AgentTask(TaskHandler):
         self._teammates: dict[str, RunnableAgent] = {}
         for member in profile.team:
             if isinstance(member, AgentProfile):
-                member = AgentTask(member, receiver, f"{contract.task_id}/")
+                member = AgentTask(member, receiver, origin, f"{contract.task_id}/")
             self._teammates[member.name] = member
 
     def register_teammates(self) -> None:
@@ -90,6 +96,7 @@ class AgentTask(TaskHandler):
         for_owner = True
         parent = current.get()
         if parent is not None:
+            run_options = run_options._replace(claims=parent.details.get("claims", {}))
             caller = parent.run.caller or None
             for_owner = parent.details.get("forOwner", False)
 
@@ -109,6 +116,7 @@ class AgentTask(TaskHandler):
     def _run(self, prompt: str, ctx: Context) -> Any:
         execution = ctx._execution
         assert execution is not None
+        ctx._hooks = (*ctx._hooks[:1], *self.included_hooks)  # so that they hold for its tools
         transcript = Transcript(execution)
         attributes = {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": self.name}
         try:
@@ -148,9 +156,9 @@ class AgentResponder:
         return _json.dumps(output.decode())
 
 
-def serve(profile: AgentProfile, receiver: Receiver) -> AgentTask:
+def serve(profile: AgentProfile, receiver: Receiver, origin: Origin) -> AgentTask:
     """Add an agent to a receiver. If the receiver has no model, its first agent answers prose."""
-    task = AgentTask(profile, receiver)
+    task = AgentTask(profile, receiver, origin)
     receiver._registry.add_handler(task)  # This comes first, since it may refuse the task's id.
     task.register_teammates()
     if receiver._responders.agent is None:

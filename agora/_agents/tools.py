@@ -68,12 +68,16 @@ def permission(policy: ToolPolicy, tool: str) -> Literal["allow", "deny", "ask"]
 def as_task(tool: Any) -> TaskHandler:
     """Make a task of a function, a `Tool`, or a sender's task that is bound to a target."""
     if isinstance(tool, RemoteTask):
-        raise SchemaError(f"Say where the tool {tool.__name__} runs: pass {tool.__name__}.at(url).")
+        if not tool._has_default_target:
+            name = tool.__name__
+            raise SchemaError(f"Say where the tool {name} runs: pass {name}.at(url).")
+        tool = tool.at()
     if not callable(tool) and hasattr(tool, "tools"):
         raise SchemaError("For the tools of an MCP server or an API, pass tools=server.tools().")
     if isinstance(tool, BoundTask):
         definition = tool.__wrapped__._definition
-        signature = replace(definition.signature, function=_reporting_errors(tool), context=None)
+        function = _reporting_errors(tool)
+        signature = replace(definition.signature, function=function, context=None, providers={})
         return TaskHandler(signature, definition.contract, _MAX_RESULT_BYTES)
     if isinstance(tool, Tool):
         overrides = Overrides(tool.description, tool.args_schema, tool.return_schema)

@@ -10,7 +10,7 @@ from typing import Any
 from agora import _json
 from agora._errors import AgoraError
 from agora._limits import Limits
-from agora._receiver.interface import Caller, CallOptions
+from agora._receiver.interface import CallOptions, Requester
 from agora._runs.client.interface import RunClient
 from agora._targets.context import CallContext
 from agora._targets.interface import Target
@@ -37,13 +37,13 @@ class ForwardingService:
         self._target = target
         self._limits = limits
 
-    def authenticate(self, headers: Mapping[str, str]) -> Caller:
+    def authenticate(self, headers: Mapping[str, str]) -> Requester:
         """Have the target check the credentials, by a small request that runs nothing."""
         # No other header is passed on, since the target may trust one that only its proxy sets.
         credentials = {name.title(): value for name, value in self._headers.items()}
         if "Authorization" in headers:
             credentials["Authorization"] = headers["Authorization"]
-        caller = Caller(None, credentials)
+        caller = Requester(None, credentials)
         try:
             self.runs(caller).latest(status=None, limit=1)
         except AgoraError as error:
@@ -53,18 +53,20 @@ class ForwardingService:
             self.tasks(caller)
         return caller
 
-    def tasks(self, caller: Caller) -> list[TaskSpec]:
+    def tasks(self, caller: Requester) -> list[TaskSpec]:
         catalog = self._target.discover(self._context(caller))
         catalog.require_exists(self._target.label)
         return list(catalog.tasks.values())
 
-    def call(self, task: TaskSpec, arguments: Any, caller: Caller, options: CallOptions) -> bytes:
+    def call(
+        self, task: TaskSpec, arguments: Any, caller: Requester, options: CallOptions
+    ) -> bytes:
         context = self._context(caller, options.timeout or _REQUEST_SECONDS)
         result = self._target.call(task, _json.dumps(arguments), context, options.idempotency_key)
         return _json.dumps(result)
 
-    def runs(self, caller: Caller) -> RunClient:
+    def runs(self, caller: Requester) -> RunClient:
         return self._target.runs(self._context(caller), _REQUEST_SECONDS)
 
-    def _context(self, caller: Caller, timeout: float = _REQUEST_SECONDS) -> CallContext:
+    def _context(self, caller: Requester, timeout: float = _REQUEST_SECONDS) -> CallContext:
         return CallContext(caller.headers, timeout, self._limits, self._ca_file)

@@ -21,16 +21,25 @@ def is_python_name(text: str) -> bool:
     return bool(where) and name.isidentifier() and "://" not in text and " " not in where
 
 
-def load_object(spec: str, kinds: tuple[type, ...], default_name: str) -> Any:
-    """Import the object that is named by `module:name` or `path/to/file.py:name`."""
+def folder_of(spec: str) -> str:
+    """Return the folder from which APP is imported."""
+    return _locate(spec, "")[0]
+
+
+def _locate(spec: str, default_name: str) -> tuple[str, str, str]:
+    """Return the folder, the module and the name that APP stands for."""
     where, _, name = spec.rpartition(":")
     if not where or not name.isidentifier():
         where = spec
         name = default_name
-    folder = os.getcwd()
     if where.endswith(".py") or where.startswith(".") or Path(where).name != where:
-        folder = str(Path(where).resolve().parent)
-        where = Path(where).stem
+        return str(Path(where).resolve().parent), Path(where).stem, name
+    return os.getcwd(), where, name
+
+
+def load_object(spec: str, kinds: tuple[type, ...], default_name: str) -> Any:
+    """Import the object that is named by `module:name` or `path/to/file.py:name`."""
+    folder, where, name = _locate(spec, default_name)
     sys.path.insert(0, folder)
     try:
         module = importlib.import_module(where)

@@ -121,7 +121,7 @@ class _Planner(contextlib.ExitStack):
         super().__init__()
         self._sender = sender
         self._headers = address.context(1).headers
-        sender._ca_file = address.ca_file or sender._ca_file
+        sender._calling.ca_file = address.ca_file or sender._calling.ca_file
         self._options = SendOptions(self._open(address), timeout)
 
     def tasks(self, names: tuple[str, ...]) -> list[RemoteTask[..., Any]]:
@@ -140,7 +140,7 @@ class _Planner(contextlib.ExitStack):
         return list(by_fingerprint.values())
 
     def call(self, task: RemoteTask[..., Any], learner: Learner) -> Call:
-        call, _ = self._sender._new_call(task._definition.contract, b"", self._options)
+        call, _ = self._sender._calling.new_call(task._definition.contract, b"", self._options)
         call.context.headers = {**call.context.headers, **self._headers}
         return replace(call, learner=learner)
 

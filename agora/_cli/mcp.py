@@ -103,6 +103,7 @@ def _open_app(address: Address, timeout: float, http: bool) -> Iterator[_App]:
     else:
         receiver = load_receiver(app)
         has_auth = receiver._auth is not None
+        receiver._lifecycle.start()
         try:
             yield _App(receiver.name, receiver._service, receiver._limits, has_auth)
         finally:

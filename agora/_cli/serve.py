@@ -1,8 +1,11 @@
 """`agora serve`."""
 
+import sys
+from typing import Any
+
 import click
 
-from agora._cli.apps import load_receiver
+from agora._cli.apps import folder_of, load_receiver
 from agora._cli.output import reporting_errors
 
 
@@ -14,7 +17,34 @@ from agora._cli.output import reporting_errors
 @click.option("--accept-only", is_flag=True, help="Leave runs to workers.")
 @click.option("--no-console", is_flag=True, help="Serve no page to browsers.")
 @click.option("--no-openapi", is_flag=True, help="Serve no /openapi.json and no /tasks.")
-def serve(
+@click.option("--reload", is_flag=True, help="Start again whenever a Python file changes.")
+def serve(app: str, reload: bool, **options: Any) -> None:
+    """Serve APP, written as module:receiver or path/to/file.py:receiver."""
+    if not reload:
+        _serve(app, **options)
+        return
+    import watchfiles
+
+    folder = folder_of(app)
+    click.echo(f"Watching {folder} for changes.")
+    watchfiles.run_process(
+        folder,
+        target=_serve_as_child,
+        args=(app,),
+        kwargs=options,
+        watch_filter=watchfiles.PythonFilter(),
+        callback=lambda _: click.echo("A file has changed. Starting again."),
+        ignore_permission_denied=True,
+    )
+
+
+def _serve_as_child(app: str, **options: Any) -> None:
+    # Python trusts its cache of a file that was saved twice in a second, at the same length.
+    sys.dont_write_bytecode = True
+    _serve(app, **options)
+
+
+def _serve(
     app: str,
     host: str,
     port: int,
@@ -23,7 +53,6 @@ def serve(
     no_console: bool,
     no_openapi: bool,
 ) -> None:
-    """Serve APP, written as module:receiver or path/to/file.py:receiver."""
     from agora._server.server import ReceiverServer
 
     with reporting_errors():

@@ -29,6 +29,7 @@ def worker(app: str, host: str, port: int | None) -> None:
         receiver = load_receiver(app)
         lifecycle = receiver._lifecycle
         lifecycle.set_role(takes_work=True)
+        lifecycle.start()
         lifecycle.runtime()
         if port is not None:
             from agora._server.listener import Listener

@@ -1,11 +1,11 @@
 """The decorators' keywords, with agora-protocol's name for the parser."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from typing_extensions import TypedDict
 
-from agora._errors import setting_error
+from agora._errors import TaskError, setting_error
 from agora._learning.definition import ParserSetting
 from agora._schema.effect import Effect
 
@@ -20,6 +20,7 @@ class TaskOptions(TypedDict, total=False):
     parser: ParserSetting
     schema_generator: ParserSetting
     effect: Effect | None
+    raises: Iterable[type[TaskError]]
 
 
 def choose_parser(

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from agora._errors import AgoraError, setting_error
+from agora._errors import AgoraError, TaskError, setting_error
 from agora._learning.learner import Learner, log
 from agora._learning.parser import design_task, read_function
 from agora._models.choosing import ModelSetting, as_model
@@ -16,6 +16,7 @@ from agora._schema.contract import (
     check_signature,
     untyped_declarations,
 )
+from agora._schema.declared_errors import DeclaredErrors
 from agora._schema.effect import Effect, check_effect
 from agora._schema.functions.docstrings import read_type
 from agora._schema.functions.signature import MISSING, Declaration, Signature, read_signature
@@ -98,7 +99,9 @@ class Definition:
         *,
         effect: Effect | None = None,
         examples: Iterable[Any] = (),
+        raises: Iterable[type[TaskError]] = (),
     ) -> None:
+        self._errors = DeclaredErrors(raises, signature.namespace)
         self._effect = check_effect(effect)
         self._examples = list(examples)
         check_parser(parser)
@@ -154,7 +157,8 @@ class Definition:
 
     def _build(self, signature: Signature, task_id: str | None) -> Contract:
         contract = build_contract(signature, self._overrides, task_id)
-        return replace(contract, effect=self._effect).with_examples(self._examples)
+        contract = replace(contract, effect=self._effect, errors=self._errors)
+        return contract.with_examples(self._examples)
 
     def _filled(self, types: Mapping[str, str], description: str | None = None) -> Signature:
         """Return the signature with its missing types, and its description, filled in."""

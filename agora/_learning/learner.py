@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
-from agora import _threads
+from agora import _loops
 from agora._errors import AgoraError, ErrorCode, NotExecutedError, printable, setting_error
 from agora._learning.bindings.binding import Binding, BindingStore
 from agora._learning.bindings.progress import BindingKey, changing_progress, read_progress
@@ -126,7 +126,7 @@ class Learner:
             return binding
         verdict: object = self.settings.approve(binding)
         if inspect.isawaitable(verdict):
-            verdict = _threads.wait_for(verdict)
+            verdict = _loops.wait_for(verdict)
         if not isinstance(verdict, bool):
             log.warning("approve returned a %s, and only True approves.", type(verdict).__name__)
         return replace(binding, approval="approved" if verdict is True else "denied")

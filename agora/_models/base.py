@@ -143,7 +143,7 @@ def model_error(message: str, *, retryable: bool = False) -> AgoraError:
 class UnusableReply(AgoraError):
     """The model answered, and kept answering, with something that failed its check."""
 
-    _default_code = ErrorCode.MODEL_ERROR
+    code: str = ErrorCode.MODEL_ERROR
 
 
 class FailedTurn(AgoraError):
@@ -154,7 +154,7 @@ class FailedTurn(AgoraError):
         reached_cap: The cap on the reply's tokens, if the reply was cut off there.
     """
 
-    _default_code = ErrorCode.MODEL_ERROR
+    code: str = ErrorCode.MODEL_ERROR
 
     usage: Usage | None = None
     reached_cap: int | None = None

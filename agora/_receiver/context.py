@@ -5,11 +5,13 @@ import functools
 import math
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self, TypeVar
 
-from agora import _json, _threads
+from agora import _json, _loops, _threads
 from agora._errors import AgoraError, ErrorCode, SchemaError, TaskError
+from agora._receiver.hooks import Hooks
+from agora._receiver.item_pipe import ItemPipe
 from agora._receiver.pending import Pending
 from agora._runs.client import messages
 from agora._runs.state.ledger import timed_out
@@ -40,6 +42,8 @@ class Context(Injected):
 
     Attributes:
         caller: The name that the receiver's `auth` gave the caller, or None without `auth`.
+        claims: What else `auth` found out, if it returned a `Caller`. A run keeps those with which
+            it was started.
         conversation: JSON data that is kept from one round of a conversation to the next.
         run_id: None in a plain call.
         deadline: When the caller stops waiting, or the run times out, in Unix seconds.
@@ -49,24 +53,29 @@ class Context(Injected):
     deadline: float | None = None
     _execution: Execution | None = None
     _message_clients: MessageClients | None = None
+    _hooks: Sequence[Hooks] = ()
+    _pipe: ItemPipe | None = None
 
     def __init__(
-        self, *, caller: str | None = None, conversation: dict[str, Any] | None = None
+        self,
+        *,
+        caller: str | None = None,
+        conversation: dict[str, Any] | None = None,
+        claims: Mapping[str, Any] | None = None,
     ) -> None:
         self.caller = caller
+        self.claims: Mapping[str, Any] = dict(claims or {})
         self.conversation = {} if conversation is None else conversation
 
-    @classmethod
-    def _for_call(cls, caller: str | None, clients: MessageClients, timeout: float | None) -> Self:
-        context = cls(caller=caller)
-        context._message_clients = clients
-        if timeout is not None:
-            context.deadline = time.time() + timeout
-        return context
+    def _served_by(self, hooks: Hooks, clients: MessageClients) -> Self:
+        """Join this context to a receiver, and return it."""
+        self._hooks = (hooks,)
+        self._message_clients = clients
+        return self
 
     @classmethod
-    def _for_run(cls, execution: Execution, clients: MessageClients) -> Self:
-        context = cls._for_call(execution.run.caller or None, clients, None)
+    def _for_run(cls, execution: Execution) -> Self:
+        context = cls(caller=execution.run.caller or None, claims=execution.details.get("claims"))
         context._execution = execution
         context.run_id = execution.run_id
         context.deadline = execution.details.get("patience", execution.run.deadline)
@@ -76,8 +85,12 @@ class Context(Injected):
     def cancelled(self) -> bool:
         """True once the handler should end: it was cancelled, or its deadline has passed.
 
+        For a stream, it is True once the caller has closed that.
+
         A run whose handler has seen True ends as cancelled or timed out, whatever it returns.
         """
+        if self._pipe is not None:
+            return self._pipe.is_closed
         if self._execution is not None:
             if time.time() > (self.deadline or math.inf):
                 self._execution.stop.request(timed_out())
@@ -132,7 +145,7 @@ class Context(Injected):
 
         def work() -> Any:
             value = function()
-            value = _threads.wait_for(value) if hasattr(value, "__await__") else value
+            value = _loops.wait_for(value) if hasattr(value, "__await__") else value
             try:
                 text = codec.encode(value)
                 require_readable(text, depth=RUN_DEPTH)
@@ -193,7 +206,7 @@ class Context(Injected):
     ) -> Any:
         """Send to an addressed task of this receiver, as this caller. Returns its `RunResult`."""
         client = self._message_client()
-        run_options = RunOptions(timeout=timeout)
+        run_options = RunOptions(timeout=timeout, claims=self.claims)
         return self._blocking(
             "send_message",
             lambda: messages.send(client, message, recipient, run_options, output_type, None),
@@ -202,7 +215,8 @@ class Context(Injected):
     def publish_message(self, message: Any, topic: TopicId) -> list[Receipt]:
         """Queue a message for each of a topic's subscribers, without waiting for any."""
         client = self._message_client()
-        return self._within_run(lambda: messages.publish(client, message, topic, RunOptions()))
+        run_options = RunOptions(claims=self.claims)
+        return self._within_run(lambda: messages.publish(client, message, topic, run_options))
 
     def _message_client(self) -> messages.MessageClient:
         if self._message_clients is None:
@@ -225,12 +239,14 @@ class Context(Injected):
         Args:
             only_waits: False if the work runs the user's code, and so keeps the run's slot.
         """
-        if _threads.on_task_loop():
+        if _loops.on_task_loop():
             within_run = functools.partial(self._within_run, work)
             if only_waits:
-                return Pending(method, wait_in_thread(within_run))
+                return Pending(f"ctx.{method}", wait_in_thread(within_run))
             is_accepted_work = self._execution is not None
-            return Pending(method, _threads.in_thread(within_run, may_wait=is_accepted_work))
+            return Pending(
+                f"ctx.{method}", _threads.in_thread(within_run, may_wait=is_accepted_work)
+            )
         return self._within_run(work)
 
     def __repr__(self) -> str:
@@ -239,7 +255,7 @@ class Context(Injected):
 
 def _thread_or_task() -> object:
     """Return the current thread or, in an async handler, the current asyncio task."""
-    if not _threads.on_task_loop():
+    if not _loops.on_task_loop():
         return threading.current_thread()
     import asyncio
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 from agora import _tracing
 from agora._errors import ErrorCode, NotExecutedError
+from agora._receiver.item_pipe import ItemPipe
 from agora._runs.client.interface import RunClient
 from agora._wire.task_spec import TaskSpec
 
@@ -18,7 +19,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Caller:
+class Requester:
     """Whoever made one request, as `TaskService.authenticate` found.
 
     Attributes:
@@ -26,11 +27,13 @@ class Caller:
         headers: The request's headers, which hold its credentials and its parent span.
         variables: The context variables that the request's code starts from. They include
             whatever the auth function set.
+        claims: What else `auth` found out about them.
     """
 
     name: str | None
     headers: Mapping[str, str] = field(repr=False)
     variables: contextvars.Context = field(repr=False, default_factory=contextvars.copy_context)
+    claims: Mapping[str, Any] = field(repr=False, default_factory=dict)
 
     def run(self, work: Callable[[], T], *, span: str | None) -> T:
         """Do this caller's work, in a server span of that name if one is given.
@@ -54,21 +57,25 @@ class CallOptions(NamedTuple):
     timeout: float | None = None
     #: Calls by one caller with the same key run the task once, and all get its result.
     idempotency_key: str | None = None
+    #: For a stream, takes the items as they are made, in place of the result.
+    pipe: ItemPipe | None = None
 
 
 class TaskService(Protocol):
     """The one entry to a set of served tasks. Every error that it raises is fit for the caller."""
 
-    def authenticate(self, headers: Mapping[str, str]) -> Caller:
+    def authenticate(self, headers: Mapping[str, str]) -> Requester:
         """Find out who sent a request, or refuse it. `headers` must ignore the case of names."""
 
-    def tasks(self, caller: Caller) -> Sequence[TaskSpec]:
+    def tasks(self, caller: Requester) -> Sequence[TaskSpec]:
         """List the tasks as they are now."""
 
-    def call(self, task: TaskSpec, arguments: Any, caller: Caller, options: CallOptions) -> bytes:
+    def call(
+        self, task: TaskSpec, arguments: Any, caller: Requester, options: CallOptions
+    ) -> bytes:
         """Call a task with JSON data, wait for it, and return its result as JSON text."""
 
-    def runs(self, caller: Caller) -> RunClient:
+    def runs(self, caller: Requester) -> RunClient:
         """Return the caller's way to start, watch and control its own runs."""
 
 

@@ -1,4 +1,4 @@
-"""What a `Context` gives an async handler to await. Forgetting to must not pass for an approval."""
+"""What async code is given to await. Forgetting to must not pass for an approval."""
 
 import contextlib
 import contextvars
@@ -39,7 +39,7 @@ class Pending(Coroutine[Any, Any, Any]):
         """Close the coroutine, and return the error which says that it was not awaited."""
         self.close()
         return TaskError(
-            f"ctx.{self._method}(...) did not happen: in an async def, it must be awaited.",
+            f"{self._method}(...) did not happen: in an async def, it must be awaited.",
             code=ErrorCode.INVALID_OUTPUT,
         )
 

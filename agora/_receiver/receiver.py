@@ -13,11 +13,12 @@ from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar, Unpack, overload
 from agora._compat.options import TaskOptions, choose_parser
 from agora._compat.storage import StoragePath, import_protocols, store_beside
 from agora._compat.tools import serve_tool, with_open_types
-from agora._errors import SchemaError, setting_error
+from agora._errors import AgoraError, ErrorCode, SchemaError, TaskError, setting_error
 from agora._learning.definition import Definition, ParserSetting, check_parser
 from agora._learning.learner import Learner
 from agora._learning.settings import Learning
 from agora._limits import Limits
+from agora._loops import running_loop
 from agora._models.choosing import ModelSetting
 from agora._models.tool import ToolLike
 from agora._models.usage import TaskUsage
@@ -25,9 +26,13 @@ from agora._receiver.addressed.instances import InstanceRegistry
 from agora._receiver.addressed.messages import MessageRouter
 from agora._receiver.addressed.task import Task
 from agora._receiver.auth import Auth, Authenticator
+from agora._receiver.capacity import CallsInProgress
+from agora._receiver.exiting import drain_at_exit
+from agora._receiver.hooks import Hooks, Middleware, Origin, Provider
 from agora._receiver.language.foreign_protocols import ForeignProtocols
 from agora._receiver.language.receiver_model import ReceiverModel
 from agora._receiver.language.responders import ModelResponders
+from agora._receiver.lifespan import Lifespan, LifespanFunction
 from agora._receiver.registry import TaskRegistry
 from agora._receiver.responder import ProtocolHandler
 from agora._receiver.runs.lifecycle import Lifecycle
@@ -37,7 +42,7 @@ from agora._receiver.wire.conversations import Conversations
 from agora._receiver.wire.dispatch import Dispatcher
 from agora._runs.runtime import Runtime
 from agora._runs.values import AgentId
-from agora._schema.contract import Overrides
+from agora._schema.contract import Overrides, check_task_id
 from agora._schema.effect import Effect
 from agora._schema.functions.signature import read_signature
 from agora._store.opening import LazyStore, StoreSetting
@@ -45,6 +50,7 @@ from agora._wire.document import not_a_document, read_document
 from agora._wire.exchange import HttpReply, HttpRequest
 
 F = TypeVar("F", bound=Callable[..., Any])
+M = TypeVar("M", bound=Middleware)
 
 
 class ServedOptions(TaskOptions, total=False):
@@ -56,7 +62,11 @@ class ServedOptions(TaskOptions, total=False):
 class Servable(Protocol):
     """What `Receiver.add` takes: an `Agent`, which is defined in a layer above this one."""
 
-    def _serve_on(self, receiver: "Receiver") -> None: ...
+    def _serve_on(self, receiver: "Receiver", origin: Origin) -> None: ...
+
+
+#: Adds one task or agent to a receiver.
+_Entry = Callable[["Receiver", Origin], None]
 
 
 def _refuse_request(first: object) -> None:
@@ -64,7 +74,7 @@ def _refuse_request(first: object) -> None:
     if isinstance(first, Mapping) and ("wsgi.version" in first or "asgi" in first):
         raise setting_error(
             "A Receiver is not a web app. Write app = agora.ReceiverServer(receiver).app, and give "
-            "that to a WSGI server, as in: gunicorn module:app"
+            "that to a WSGI server, as in: gunicorn module:app. For an ASGI server, take .asgi."
         )
 
 
@@ -80,11 +90,18 @@ class Receiver:
             `TaskSchemaGenerator`.
         store: Where runs, conversations and learnt protocols are kept, as for a `Sender`.
         learning: Thresholds, the approval callback, and whether to take on callers' protocols.
-        auth: `{bearer token: caller name}`, or a function from a request's headers to a caller
-            name or None. Without it, anyone who can reach the receiver may call.
+        auth: `{bearer token: caller name}`, or a function from a request's headers to a caller's
+            name, a `Caller`, or None. It may be async. Without it, anyone who can reach the
+            receiver may call.
+        lifespan: A function, sync or async, that yields once. What comes before the `yield` runs
+            before the first call, and the rest at shutdown. `Depends(lifespan)` gives a task
+            what it yielded.
         limits: Sizes and counts beyond which requests are refused.
         max_concurrent_runs: How many runs execute at once in this process; more are queued.
         accept_only: With a PostgreSQL store, leave runs to other processes, such as `agora worker`.
+
+    Attributes:
+        overrides: For tests, a replacement for each provider: `overrides[open_db] = fake_db`.
     """
 
     def __init__(
@@ -98,6 +115,7 @@ class Receiver:
         store: StoreSetting = None,
         learning: Learning | None = None,
         auth: Auth | None = None,
+        lifespan: LifespanFunction | None = None,
         limits: Limits | None = None,
         max_concurrent_runs: int = 64,
         accept_only: bool = False,
@@ -111,16 +129,27 @@ class Receiver:
         check_parser(parser)
         self._parser = parser
 
+        self._hooks = Hooks()
+        self._lifespan = Lifespan(self._hooks, lambda: drain_at_exit(self))
+        if lifespan is not None:
+            self._lifespan.add(lifespan)
+        #: All that has been added, and the receivers that have included this one.
+        self._entries: list[tuple[_Entry, Origin]] = []
+        self._included_in: list[tuple[Receiver, str]] = []
+
         self._instances = InstanceRegistry(name, self._limits)
         self._messages = MessageRouter(self._instances, self._runtime)
-        self._runs = RunService(self._registry, self._messages, self._runtime)
+        self._runs = RunService(
+            self._registry, self._messages, self._runtime, self._hooks, self._lifespan
+        )
+        calls = CallsInProgress(self._limits)
         self._lifecycle = Lifecycle(
-            name, self._store, self._runs, self._limits, max_concurrent_runs
+            name, self._store, self._runs, calls, self._limits, max_concurrent_runs
         )
         if accept_only:
             self._lifecycle.set_role(takes_work=False)
         self._service = LocalTaskService(
-            self._registry, self._auth, self._runs, self._lifecycle, self._limits
+            self._registry, self._auth, self._runs, self._lifecycle, calls
         )
 
         self._responders = self._make_responders(instructions)
@@ -130,6 +159,14 @@ class Receiver:
         )
         for tool in tools:
             serve_tool(self.task, tool)
+
+    @property
+    def overrides(self) -> dict[Provider, Provider]:
+        return self._hooks.overrides
+
+    @overrides.setter
+    def overrides(self, overrides: dict[Provider, Provider]) -> None:
+        self._hooks.overrides = overrides
 
     @classmethod
     def make_default(
@@ -169,6 +206,7 @@ class Receiver:
         schema_generator: ParserSetting = None,
         durable: bool = False,
         effect: Effect | None = None,
+        raises: Iterable[type[TaskError]] = (),
     ) -> Any:
         """Serve a function as a task, and hand it back unchanged. `@receiver` does the same.
 
@@ -178,23 +216,31 @@ class Receiver:
 
         `effect` tells callers whether the task only reads ("read") or changes something ("write").
         A call of a task that reads is repeated if its reply is lost.
+
+        `raises` lists the subclasses of `TaskError` that callers should expect. A generator is
+        served as a stream of its items.
         """
 
         def register(function: F) -> F:
             _refuse_request(function)
             overrides = Overrides(description, input_schema, output_schema)
             chosen = choose_parser(parser, schema_generator, self._parser)
-            self._registry.add(
-                Definition(
-                    read_signature(function),
+            signature = read_signature(function)
+
+            def add(receiver: Receiver, origin: Origin) -> None:
+                own_id = signature.name if task_id is None else task_id
+                definition = Definition(
+                    signature,
                     overrides,
-                    task_id,
+                    origin.prefix + check_task_id(own_id),
                     chosen,
                     self._learner,
                     effect=effect,
-                ),
-                durable=durable,
-            )
+                    raises=raises,
+                )
+                receiver._registry.add(definition, durable, origin.hooks)
+
+            self._add(add, Origin())
             return function
 
         return register if function is None else register(function)
@@ -229,7 +275,59 @@ class Receiver:
         """Serve an `Agent`: as a task under its name, whose one argument is `prompt`."""
         if not hasattr(agent, "_serve_on"):
             raise SchemaError("add takes an agora.Agent. For a function, use @receiver.")
-        agent._serve_on(self)
+        self._add(agent._serve_on, Origin())
+
+    def middleware(self, function: M) -> M:
+        """Put a function round every call, and hand it back. The first that is added is outermost.
+
+        The function takes a `TaskCall` and `proceed`, and returns what `proceed()` returns. An
+        async one awaits that. To refuse the call, raise a `TaskError` instead of proceeding.
+
+        For a stream, `proceed()` returns None when the last item has been sent.
+        """
+        self._hooks.add_middleware(function)
+        return function
+
+    def include(self, other: "Receiver", *, prefix: str = "") -> None:
+        """Serve another receiver's tasks and agents too, each with a prefix before its id.
+
+        They keep their own middleware, inside this receiver's, and their lifespan becomes part of
+        this one's. The store, the limits and `auth` are this receiver's.
+        """
+        if not (isinstance(other, Receiver) and isinstance(prefix, str)):
+            raise setting_error("include takes an agora.Receiver, and text as its prefix.")
+        if self._is_part_of(other):
+            raise setting_error(f"The receiver {other.name!r} would include itself.")
+        if other._auth is not None and other._auth.setting != getattr(self._auth, "setting", None):
+            raise setting_error(
+                f"The receiver {other.name!r} has an auth of its own, which would not be checked. "
+                "Give both the same auth=, or give it only to the one that you serve."
+            )
+        if other._instances.types() or other._registry.has_protocols:
+            raise setting_error(
+                f"The receiver {other.name!r} has addressed tasks or prose protocols, which "
+                "cannot be included. Add them to the receiver that you serve."
+            )
+        for entry, origin in other._entries:
+            self._add(entry, origin.inside(prefix, other._hooks))
+        self._add_lifespans(other._lifespan.functions)
+        other._included_in.append((self, prefix))
+
+    def _add(self, entry: _Entry, origin: Origin) -> None:
+        """Add a task or an agent here, and to each receiver that has included this one."""
+        entry(self, origin)
+        self._entries.append((entry, origin))
+        for outer, prefix in self._included_in:
+            outer._add(entry, origin.inside(prefix, self._hooks))
+
+    def _add_lifespans(self, functions: Iterable[LifespanFunction]) -> None:
+        for function in functions:
+            self._lifespan.add(function)
+        for outer, _ in self._included_in:
+            outer._add_lifespans(functions)
+
+    def _is_part_of(self, other: "Receiver") -> bool:
+        return self is other or any(outer._is_part_of(other) for outer, _ in self._included_in)
 
     def bind(self, agent_id: AgentId, instance: Task) -> None:
         """Give an instance that you have made an address. It stays in this process."""
@@ -252,8 +350,14 @@ class Receiver:
 
         What is left after `timeout` (default: `Limits.drain_seconds`), or waits for an answer, is
         treated as after a crash: queued and durable runs go on in the next process, or when a
-        server is started for this receiver again.
+        server is started for this receiver again. Last, the lifespan is left.
         """
+        if self._lifespan.loop is not None and self._lifespan.loop is running_loop():
+            raise AgoraError(
+                "shutdown() would block the event loop that the tasks need. Pass the server's "
+                "`lifespan` to your app, or write: await asyncio.to_thread(receiver.shutdown)",
+                code=ErrorCode.DEADLOCK,
+            )
         end = time.monotonic() + (self._limits.drain_seconds if timeout is None else timeout)
         self._lifecycle.shutdown(lambda: end)
 

@@ -12,13 +12,16 @@ when the task is first needed, and not when the function is decorated.
 import logging
 import threading
 import time
+from collections.abc import Sequence
 from typing import Any
 
 from agora._errors import AgoraError, SchemaError
 from agora._learning.bindings.binding import key_of
 from agora._learning.definition import Definition
 from agora._limits import Limits
+from agora._receiver.dependencies import read_providers
 from agora._receiver.handler import TaskHandler
+from agora._receiver.hooks import Hooks
 from agora._receiver.responder import ProtocolHandler
 from agora._wire import envelope
 from agora._wire.document import read_document, with_stand_in_description
@@ -50,17 +53,18 @@ class TaskRegistry:
         self._fingerprint = ""
         #: Tasks that wait for the parser, with the earliest time to ask it.
         self._pending: dict[Definition, float] = {}
-        self._durable: set[Definition] = set()
+        #: For each function, whether it is durable, and the hooks that it was included with.
+        self._options: dict[Definition, tuple[bool, Sequence[Hooks]]] = {}
         self._lock = threading.RLock()
 
-    def add(self, definition: Definition, *, durable: bool = False) -> None:
+    def add(self, definition: Definition, durable: bool, included_hooks: Sequence[Hooks]) -> None:
         """Serve a decorated function."""
         with self._lock:
             task_id = definition.task_id
             self._require_free(task_id)
-            if durable:
-                self._durable.add(definition)
+            self._options[definition] = (durable, included_hooks)
             if definition.pending:
+                read_providers(definition.signature)  # so that a fault in one shows now
                 self._pending[definition] = 0
             else:
                 self._publish(definition)
@@ -76,7 +80,8 @@ class TaskRegistry:
     def _require_free(self, task_id: str) -> None:
         if task_id in self._tasks or any(task_id == other.task_id for other in self._pending):
             raise SchemaError(
-                f"This receiver already has a task {task_id!r}. Give one another task_id=."
+                f"This receiver already has a task {task_id!r}. Give one another task_id=, "
+                "or include it under a prefix."
             )
 
     def add_protocol(self, handler: ProtocolHandler) -> None:
@@ -86,6 +91,10 @@ class TaskRegistry:
                 raise SchemaError("This receiver already serves that document.")
             self._by_hash[digest] = handler
             self._documents[digest] = handler.document
+
+    @property
+    def has_protocols(self) -> bool:
+        return any(isinstance(handler, ProtocolHandler) for handler in self._by_hash.values())
 
     def protocol_named(self, name: str) -> ProtocolHandler | None:
         with self._lock:
@@ -169,7 +178,7 @@ class TaskRegistry:
             definition.signature,
             definition.contract,
             self._limits.max_reply_bytes,
-            definition in self._durable,
+            *self._options[definition],
         )
         self._list(handler)
 

@@ -11,7 +11,7 @@ import contextlib
 import hashlib
 import inspect
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -24,6 +24,7 @@ from agora._schema.codecs.core import encoded
 from agora._schema.codecs.raw import RawCodec, normalize_own_schema, tidy
 from agora._schema.codecs.typed import TypedCodec
 from agora._schema.comparing.names import pair_names
+from agora._schema.declared_errors import DeclaredErrors
 from agora._schema.effect import Effect
 from agora._schema.functions.arguments import (
     TypedArguments,
@@ -73,6 +74,9 @@ class Contract:
     #: Like the examples, it is no part of the fingerprint or of the task's document.
     effect: Effect | None = None
     examples: tuple[Example, ...] = ()
+    errors: DeclaredErrors = field(default_factory=DeclaredErrors)
+    #: Whether its result is a list whose items are made, or read, one at a time.
+    is_stream: bool = False
 
     @property
     def description(self) -> str:
@@ -102,6 +106,7 @@ class Contract:
             base64_once=encoded.is_in(self.input_schema) or encoded.is_in(self.output_schema),
             input_dialect=known_dialect(stated_input.get("$schema")),
             effect=self.effect,
+            streams=self.is_stream,
         )
 
     def with_examples(self, examples: Iterable[Any]) -> "Contract":
@@ -240,8 +245,8 @@ def _refuse_markers(signature: Signature, overrides: Overrides) -> None:
             raise SchemaError(
                 f"{declared.label} of {signature.name} is marked with {declared.marker}. "
                 "Agora does not fill it, so it would be an argument that any caller could set. "
-                f"Serve a function without {declared.name!r} that works it out and calls "
-                f"{signature.name}. To learn who is calling, take `ctx: agora.Context` and read "
+                "Mark it with agora.Depends(provider) instead. "
+                "To learn who is calling, take `ctx: agora.Context` and read "
                 "ctx.caller. For a fixed value, "
                 f"serve functools.partial({signature.name}, {declared.name}=...)."
             )
@@ -302,7 +307,9 @@ def build_contract(
 
     task_id = check_task_id(signature.name if task_id is None else task_id)
     stated = Overrides(description, input_schema, output_schema)
-    return Contract(task_id, stated, arguments, result_codec, result_type)
+    return Contract(
+        task_id, stated, arguments, result_codec, result_type, is_stream=signature.is_stream
+    )
 
 
 def _missing_type(declared: Declaration, signature: Signature) -> SchemaError:

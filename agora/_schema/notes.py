@@ -37,6 +37,8 @@ class Notes:
     input_dialect: str | None = None
     #: None if its author has not said.
     effect: Effect | None = None
+    #: Whether it can send the items of its result as they are made.
+    streams: bool = False
 
     def to_json(self) -> dict[str, Any]:
         """Return the notes that say something."""
@@ -46,6 +48,7 @@ class Notes:
             "base64Once": self.base64_once,
             "inputDialect": self.input_dialect,
             "effect": self.effect,
+            "streams": self.streams,
         }
         return {name: value for name, value in fields.items() if value}
 
@@ -59,6 +62,7 @@ class Notes:
             base64_once=fields.get("base64Once") is True,
             input_dialect=known_dialect(fields.get("inputDialect")),
             effect=known_effect(fields.get("effect")),
+            streams=fields.get("streams") is True,
         )
 
 

@@ -24,7 +24,8 @@ from agora._wire.task_spec import TaskSpec
 class SendOptions(NamedTuple):
     """How the user asked for a call to be made, kept apart from the task's own arguments."""
 
-    target: TargetSetting
+    #: None for the sender's own.
+    target: TargetSetting | None
     timeout: float | None = None
     token: str | None = None
     force_no_protocol: bool = False

@@ -27,7 +27,7 @@ class BaseRemoteServer:
 
     def tools(self) -> list[Callable[..., Any]]:
         """Return its tasks as they are now, for `Agent(tools=...)`. Each takes JSON keywords."""
-        router, context = self._sender._connect(SendOptions(self))
+        router, context = self._sender._calling.connect(SendOptions(self))
         tools: list[Callable[..., Any]] = []
         for task in router.catalogs.get(context, newer_than=context.started).tasks.values():
             try:

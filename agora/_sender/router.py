@@ -31,8 +31,9 @@ route's `choose` returns None, when it raises `RouteFailedError`, and when the t
 task's version because the task has changed.
 """
 
+import contextlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -50,6 +51,7 @@ from agora._sender.routes.language import LanguageRoute, ask_in_words
 from agora._sender.routes.mapped import MappingRoute, direct_route
 from agora._sender.routes.reviewed import choose_entry, reviewed_route
 from agora._sender.routes.stored import find_binding, route_of, stale_changes
+from agora._sender.turns import Turns
 from agora._targets.catalog import Catalog, CatalogCache
 from agora._targets.interface import Target, no_runs
 from agora._wire.runs import RunOptions
@@ -71,8 +73,9 @@ _MAY_BE_OUTDATED = (
 class Router:
     """Routes one sender's calls to one target, from any number of threads."""
 
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Target, max_concurrent_calls: int) -> None:
         self.target = target
+        self.turns = Turns(max_concurrent_calls)
         self.catalogs = CatalogCache(target.label, target.discover)
         #: By the fingerprint of our task: its route, and the catalog in which that was found.
         self._routes: dict[str, tuple[Route, Catalog | None]] = {}
@@ -85,8 +88,39 @@ class Router:
         needs_runs = call.options.idempotency_key is not None
         return self._deliver(call, lambda route: route.carry(call), needs_runs=needs_runs)
 
-    def start(self, call: Call, runs: RunClient, options: RunOptions) -> RunHandle[Any]:
-        """Start the call as a run, and return a handle that converts the run's output."""
+    def stream(self, call: Call) -> Generator[Any, None, None]:
+        """Make a call whose result is a list, and yield that in parts, as JSON data."""
+
+        def begin(route: Route) -> tuple[Any, Generator[Any, None, None]]:
+            parts = route.stream(call)
+            return next(parts, []), parts
+
+        needs_runs = call.options.idempotency_key is not None
+        first, rest = self._deliver(call, begin, needs_runs=needs_runs)
+        with contextlib.closing(rest):
+            yield first
+            yield from rest
+
+    def call_some(self, calls: Sequence[Call]) -> list[Any]:
+        """Make the first so many of one task's calls, as `Route.carry_some` does."""
+        first = calls[0]
+
+        def carry(route: Route) -> list[Any]:
+            outcomes = route.carry_some(calls)
+            for _ in outcomes[1:]:
+                _count(first, route.rung)
+            return outcomes
+
+        return self._deliver(first, carry, needs_runs=first.options.idempotency_key is not None)
+
+    def start(
+        self, call: Call, runs: RunClient, options: RunOptions, timeout: float
+    ) -> RunHandle[Any]:
+        """Start the call as a run, and return a handle that converts the run's output.
+
+        Args:
+            timeout: Seconds for that conversion, which may have to ask the target what it offers.
+        """
         taken: list[TypedRoute] = []
 
         def begin(options: RunOptions, wait: float) -> RunSnapshot:
@@ -98,7 +132,7 @@ class Router:
             return self._deliver(call, start_by, needs_runs=True)
 
         def decode(output: Any) -> Any:
-            later = replace(call, context=call.context.renewed(runs.retry_seconds))
+            later = replace(call, context=call.context.renewed(timeout))
 
             def finish_by(route: Route) -> Any:
                 return _require_runs(later, route).finish(later, output)
@@ -108,7 +142,9 @@ class Router:
             # A resumed parent finds its child in its journal, and so has taken no route.
             return call.contract.decode_result(self._deliver(later, finish_by, needs_runs=True))
 
-        return launch(runs, call.task_id, call.arguments, begin, options, decode)
+        handle = launch(runs, call.task_id, call.arguments, begin, options, decode)
+        handle._declared = call.contract.errors
+        return handle
 
     def _deliver(self, call: Call, send: Callable[[Route], T], *, needs_runs: bool) -> T:
         """Pass the call's route to `send`. Try another for as long as no task can have run."""

@@ -4,43 +4,36 @@ import contextlib
 import contextvars
 import functools
 import os
-import threading
-import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, ParamSpec, Self, TypeVar, Unpack, overload
 from weakref import WeakValueDictionary
 
-from agora import _json, _tracing
+from agora import _json
 from agora._compat.options import TaskOptions, choose_parser
 from agora._compat.storage import StoragePath, import_protocols, store_beside
-from agora._errors import AgoraError, ErrorCode, SchemaError, setting_error
-from agora._learning.bindings.binding import Binding
+from agora._errors import AgoraError, ErrorCode, SchemaError, TaskError, setting_error
 from agora._learning.bindings.reviewed import ReviewedBindings
 from agora._learning.bindings_file import read_path
 from agora._learning.definition import Definition, ParserSetting, check_parser
 from agora._learning.learner import Learner
 from agora._learning.settings import Learning
-from agora._limits import Limits, require_positive
+from agora._limits import Limits, require_count, require_positive
 from agora._models.base import Conversation
 from agora._models.choosing import ModelSetting
 from agora._models.usage import TaskUsage
 from agora._runs.client.handle import RunHandle
-from agora._runs.client.interface import RunClient
 from agora._runs.client.messages import decoder, publish, send
 from agora._runs.values import AgentId, Receipt, RunResult, TopicId
-from agora._runs.worker.execution import active, current
 from agora._schema.contract import Contract, Overrides, written_contract
 from agora._schema.effect import Effect
 from agora._schema.functions.signature import read_signature
 from agora._schema.task_schema import TaskSchema
-from agora._sender.call import Call, SendOptions
-from agora._sender.learning import review
-from agora._sender.resolve import TargetSetting, normalize, resolve_target
-from agora._sender.router import Router
+from agora._sender.call import SendOptions
+from agora._sender.calling import Calling
+from agora._sender.resolve import TargetSetting, normalize
 from agora._sender.stub import RemoteTask
 from agora._store.opening import LazyStore, StoreSetting
-from agora._targets.context import CallContext
-from agora._targets.credentials import Credentials
+from agora._targets.credentials import Credentials, Token
 from agora._targets.interface import ConversationProtocol
 from agora._wire.document import read_document
 from agora._wire.prose import read_prose
@@ -48,8 +41,6 @@ from agora._wire.runs import RunOptions, check_key
 
 P = ParamSpec("P")
 R = TypeVar("R")
-
-MAX_TARGETS = 1024
 
 _allows_missing_files = contextvars.ContextVar("allows_missing_files", default=False)
 
@@ -64,6 +55,7 @@ class Sender:
     """Calls tasks on receivers. One sender serves any number of tasks, targets and threads.
 
     Args:
+        target: Where a call goes unless it names another target.
         model: Bridges differences between a task and a receiver: a model's name, or a `Model`.
             Without one, direct calls and stored bindings still work.
         parser: Fills in missing types for every task: True for `model`, or a
@@ -73,9 +65,16 @@ class Sender:
         bindings: The path of a bindings file that you have reviewed. Its tasks need no model, and
             the default store is then only in memory.
         learning: Thresholds, and the approval callback.
-        token: `{target URL: bearer token}`, or one token for every target that you name.
+        token: `{target URL: bearer token}`, or one token for every target that you name. In place
+            of a token, give a function that gets one. It is called before the first request, and
+            again when a target answers 401.
         headers: Sent with every request.
-        timeout: Seconds for a whole call, discovery and retries included.
+        timeout: Seconds for a whole call, discovery and retries included. For a stream, the
+            seconds to wait for each item.
+        retry_seconds: For how long to repeat a request that is safe to repeat. 0 means never.
+            Default: five attempts, in under two seconds unless the target asks for longer.
+        max_concurrent_calls: Calls in progress at each target. More wait their turn, and their
+            timeout starts when that comes.
         ca_file: A PEM file of the certificate authorities to trust for HTTPS.
         limits: The largest request and reply.
     """
@@ -83,30 +82,40 @@ class Sender:
     def __init__(
         self,
         *,
+        target: TargetSetting | None = None,
         model: ModelSetting | None = None,
         parser: ParserSetting = None,
         store: StoreSetting = None,
         bindings: str | os.PathLike[str] | None = None,
         learning: Learning | None = None,
-        token: str | Mapping[str, str] | None = None,
+        token: Token | Mapping[str, Token] | None = None,
         headers: Mapping[str, str] | None = None,
         timeout: float = 300,
+        retry_seconds: float | None = None,
+        max_concurrent_calls: int = 256,
         ca_file: str | os.PathLike[str] | None = None,
         limits: Limits | None = None,
     ) -> None:
         require_positive("timeout", timeout)
+        if retry_seconds is not None and retry_seconds != 0:
+            require_positive("retry_seconds", retry_seconds)
+        require_count("max_concurrent_calls", max_concurrent_calls)
         self._store = LazyStore(":memory:" if store is None and bindings is not None else store)
         self._learner = Learner(model, self._store, learning, _read_bindings(bindings))
         check_parser(parser)
         self._parser = parser
-        self._credentials = Credentials(token, headers)
-        self._timeout = timeout
-        self._ca_file = None if ca_file is None else os.fspath(ca_file)
-        self._limits = limits or Limits()
-        self._routers: dict[TargetSetting, Router] = {}
+        self._calling = Calling(
+            learner=self._learner,
+            credentials=Credentials(token, headers),
+            default_target=None if target is None else normalize(target),
+            timeout=timeout,
+            retry_seconds=retry_seconds,
+            max_concurrent_calls=max_concurrent_calls,
+            ca_file=None if ca_file is None else os.fspath(ca_file),
+            limits=limits or Limits(),
+        )
         #: Its stubs in the order of their definition, for `agora bind` and `agora verify`.
         self._tasks: WeakValueDictionary[object, RemoteTask[..., Any]] = WeakValueDictionary()
-        self._lock = threading.Lock()
 
     @classmethod
     def make_default(
@@ -149,6 +158,7 @@ class Sender:
         schema_generator: ParserSetting = None,
         effect: Effect | None = None,
         examples: Iterable[tuple[Mapping[str, Any], Any]] = (),
+        raises: Iterable[type[TaskError]] = (),
     ) -> Any:
         """Turn a function's signature into a task that you can call on a receiver.
 
@@ -160,6 +170,7 @@ class Sender:
                 is never bound to one that is known to write.
             examples: Pairs of arguments and the result that they must give. A binding is tried on
                 them when it is learnt or verified, if its tasks are known only to read.
+            raises: Subclasses of `TaskError`. An error with the `code` of one is raised as it.
         """
         if isinstance(function, str) and task_id is None:
             task_id = function
@@ -176,8 +187,9 @@ class Sender:
                 self._learner,
                 effect=effect,
                 examples=examples,
+                raises=raises,
             )
-            stub: RemoteTask[P, R] = RemoteTask(definition, self._execute, self._bind)
+            stub: RemoteTask[P, R] = RemoteTask(definition, self._calling)
             self._tasks[object()] = stub
             return stub
 
@@ -188,7 +200,7 @@ class Sender:
         task_id: str,
         task_schema: Mapping[str, Any],
         task_data: Mapping[str, Any],
-        target: TargetSetting,
+        target: TargetSetting | None = None,
         force_no_protocol: bool = False,
         force_llm: bool = False,
         *,
@@ -219,11 +231,11 @@ class Sender:
         if idempotency_key is not None and force_no_protocol:
             raise setting_error("An idempotency key needs a typed task, not force_no_protocol.")
         options = SendOptions(target, timeout, token, force_no_protocol, force_llm, idempotency_key)
-        return self._execute(_written(task_id, text), task_data, options)
+        return self._calling.call(_written(task_id, text), task_data, options)
 
     def conversation(
         self,
-        target: TargetSetting,
+        target: TargetSetting | None = None,
         *,
         protocol: str | None = None,
         timeout: float | None = None,
@@ -236,12 +248,12 @@ class Sender:
             timeout: Seconds for each message.
         """
         options = SendOptions(target, timeout, token)
-        router, _ = self._connect(options)
+        router, _ = self._calling.connect(options)
         rules = ConversationProtocol(multiround=True)
         if protocol is not None:
             digest = read_document(protocol).hash
             rules = ConversationProtocol(digest, protocol, read_prose(protocol).multiround)
-        return router.target.conversation(lambda: self._connect(options)[1], rules)
+        return router.target.conversation(lambda: self._calling.connect(options)[1], rules)
 
     def attach(
         self,
@@ -255,7 +267,7 @@ class Sender:
 
         Its output is JSON data, or a value of `output_type`.
         """
-        runs = self._runs(SendOptions(target, token=token))
+        runs = self._calling.runs(SendOptions(target, token=token))
         snapshot = runs.find(run_id)
         is_message = bool(snapshot.get("recipient"))
         return RunHandle(runs, snapshot, decoder(output_type, published=not is_message))
@@ -265,7 +277,7 @@ class Sender:
         message: Any,
         recipient: AgentId,
         *,
-        target: TargetSetting,
+        target: TargetSetting | None = None,
         output_type: Any = None,
         timeout: float | None = None,
         token: str | None = None,
@@ -278,21 +290,21 @@ class Sender:
             output_type: Without one, the output is JSON data.
             timeout: The deadline of its run. Without one, only the wait ends, at the sender's.
         """
-        runs = self._runs(SendOptions(target, timeout, token))
+        runs = self._calling.runs(SendOptions(target, timeout, token))
         options = RunOptions(check_key(idempotency_key), timeout)
-        return send(runs, message, recipient, options, output_type, self._timeout)
+        return send(runs, message, recipient, options, output_type, self._calling.timeout)
 
     def publish_message(
         self,
         message: Any,
         topic: TopicId,
         *,
-        target: TargetSetting,
+        target: TargetSetting | None = None,
         token: str | None = None,
         idempotency_key: str | None = None,
     ) -> list[Receipt]:
         """Queue a message for each subscriber of a topic, without waiting for any."""
-        runs = self._runs(SendOptions(target, token=token))
+        runs = self._calling.runs(SendOptions(target, token=token))
         return publish(runs, message, topic, RunOptions(check_key(idempotency_key)))
 
     def usage(self) -> list[TaskUsage]:
@@ -302,68 +314,13 @@ class Sender:
     def close(self) -> None:
         """Close the kept connections and the store. A later call opens them again."""
         self._store.close()
-        for setting, router in list(self._routers.items()):
-            if isinstance(setting, str):  # any other target belongs to the object that was passed
-                router.target.close()
+        self._calling.close()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-    def _execute(
-        self, contract: Contract, arguments: Mapping[str, Any], options: SendOptions
-    ) -> Any:
-        """Make a call, or start a run. Every stub comes here."""
-        with _tracing.rpc(contract.task_id, "client"):
-            payload = contract.encode_arguments(arguments)
-            call, router = self._new_call(contract, payload, options)
-            key = check_key(options.idempotency_key)
-            if options.start:
-                runs = router.target.runs(call.context, self._timeout)
-                return router.start(call, runs, RunOptions(key, options.timeout))
-            # A call with a key is a run at the other end, and may need the slot of this one.
-            execution = active() if key is not None else None
-            with execution.waiting() if execution else contextlib.nullcontext():
-                return contract.decode_result(router.call(call))
-
-    def _bind(self, contract: Contract, options: SendOptions) -> Binding:
-        return review.bind(self._new_call(contract, b"", options)[0])
-
-    def _new_call(
-        self, contract: Contract, arguments: bytes, options: SendOptions
-    ) -> tuple[Call, Router]:
-        router, context = self._connect(options)
-        call = Call(
-            contract, arguments, options, router.target, router.catalogs, context, self._learner
-        )
-        return call, router
-
-    def _runs(self, options: SendOptions) -> RunClient:
-        router, context = self._connect(options)
-        return router.target.runs(context, self._timeout)
-
-    def _connect(self, options: SendOptions) -> tuple[Router, CallContext]:
-        """Return the target's router, and the context of a call that begins now."""
-        if options.timeout is not None:
-            require_positive("timeout", options.timeout)
-        router = self._router(normalize(options.target))
-        headers = self._credentials.headers(router.target.label, options.token)
-        timeout = options.timeout or self._timeout
-        if (execution := current.get()) is not None:
-            timeout = min(timeout, max(execution.run.deadline - time.time(), 0))
-        return router, CallContext(headers, timeout, self._limits, self._ca_file)
-
-    def _router(self, setting: TargetSetting) -> Router:
-        if router := self._routers.get(setting):
-            return router
-        target = resolve_target(setting, self._ca_file, self._limits)
-        with self._lock:
-            if len(self._routers) >= MAX_TARGETS:
-                oldest = next(iter(self._routers))
-                del self._routers[oldest]
-            return self._routers.setdefault(setting, Router(target))
 
 
 @contextlib.contextmanager

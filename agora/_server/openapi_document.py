@@ -6,12 +6,12 @@ from typing import Any
 from urllib.parse import quote
 
 from agora import _json
+from agora._errors import TaskError
 from agora._schema.json_schema.walk import Schema, resolve, subschemas
+from agora._server.problems import PROBLEM_TYPE, status_of
 from agora._wire.hashes import hash_of
 from agora._wire.runs import KEY_HEADER
 from agora._wire.task_spec import TaskSpec
-
-PROBLEM_TYPE = "application/problem+json"
 
 _SCHEMAS = "#/components/schemas/"
 _PROBLEM: Schema = {
@@ -73,10 +73,36 @@ def _operation(task: TaskSpec, components: "_Components") -> dict[str, Any]:
                 "description": "The result.",
                 "content": {"application/json": {"schema": result}},
             },
+            **_error_responses(task, components),
             "default": {"description": "The call failed.", "content": {PROBLEM_TYPE: problem}},
         },
     }
     return {key: value for key, value in operation.items() if value}
+
+
+def _error_responses(task: TaskSpec, components: "_Components") -> dict[str, Any]:
+    """Describe the errors that a task declares, under the status of each."""
+    by_status: dict[int, list[Schema]] = {}
+    for error in task.errors:
+        fields: Schema = {"code": {"const": error["code"]}}
+        if details := error.get("details_schema"):
+            fields["details"] = components.take_definitions(details, f"{error['code']}_details")
+        schema = {
+            "allOf": [{"$ref": f"{_SCHEMAS}Problem"}, {"properties": fields}],
+            "title": error["code"],
+            "description": error.get("description", ""),
+        }
+        declared = TaskError("", code=error["code"], status=error.get("httpStatus"))
+        by_status.setdefault(status_of(declared), []).append(schema)
+    # Any status may also come with an error that was not declared.
+    other = {"$ref": f"{_SCHEMAS}Problem"}
+    return {
+        str(status): {
+            "description": f"The call failed, as with {', '.join(s['title'] for s in schemas)}.",
+            "content": {PROBLEM_TYPE: {"schema": {"anyOf": [*schemas, other]}}},
+        }
+        for status, schemas in sorted(by_status.items())
+    }
 
 
 class _Components:

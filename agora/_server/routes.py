@@ -18,7 +18,8 @@ from agora._receiver.receiver import Receiver
 from agora._receiver.wire.run_routes import ROUTES
 from agora._runs.runtime import stopping
 from agora._server.browser_guard import BrowserGuard
-from agora._server.plain_http import PlainHttp, problem
+from agora._server.plain_http import PlainHttp
+from agora._server.problems import problem
 from agora._server.yielding_routes import add_yielding_route
 from agora._wire import envelope
 from agora._wire.exchange import HttpReply, HttpRequest, Streams

@@ -4,26 +4,32 @@ import contextlib
 import logging
 import signal
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractAsyncContextManager
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from flask import Blueprint, Flask
 
 from agora._compat.debug import logging_requests
 from agora._errors import printable, setting_error
+from agora._receiver.exiting import drain_at_exit
 from agora._receiver.receiver import Receiver
 from agora._server.browser_guard import BrowserGuard, is_loopback
-from agora._server.exiting import drain_at_exit
 from agora._server.listener import Listener
 from agora._server.ports import http_url
 from agora._server.routes import make_app, make_blueprint
-from agora._server.streams import NO_THREADS, LentThreads
+from agora._server.streams import HUNG_UP, NO_THREADS, LentThreads
 from agora._wire.exchange import Streams
+
+if TYPE_CHECKING:
+    from agora._server.asgi import AsgiApp
 
 log = logging.getLogger("agora.server")
 
 _TASKS_SHOWN = 20
+#: An ASGI server stops only when its requests have ended, so none may watch a run for longer.
+_ASGI_HOLD_SECONDS = 5
 
 
 class ReceiverServer:
@@ -53,6 +59,7 @@ class ReceiverServer:
         limits = receiver._limits
         self._own_streams = LentThreads(limits.max_streams, self._is_draining)
         self._other_streams = LentThreads(limits.max_wsgi_streams, self._is_draining)
+        self._asgi_streams = LentThreads(limits.max_streams, self._is_draining, _ASGI_HOLD_SECONDS)
         self.blueprint: Blueprint = make_blueprint(
             receiver,
             BrowserGuard(allowed_hosts),
@@ -69,6 +76,29 @@ class ReceiverServer:
         return make_app(self.blueprint)
 
     @property
+    def asgi(self) -> Callable[..., Awaitable[None]]:
+        """The same routes as an ASGI app, to run with uvicorn or to mount in another app.
+
+        Async tasks, providers and the receiver's lifespan then run on that server's event loop.
+        An app in which it is mounted should also be given `lifespan`.
+        """
+        return self._asgi_app
+
+    def lifespan(self, app: object = None, /) -> AbstractAsyncContextManager[None]:
+        """Start and stop the receiver with an ASGI app: `FastAPI(lifespan=server.lifespan)`.
+
+        A mounted app is told of neither. If yours has a lifespan already, put
+        `async with server.lifespan():` round its `yield`.
+        """
+        return self._asgi_app.lifespan()
+
+    @cached_property
+    def _asgi_app(self) -> "AsgiApp":
+        from agora._server.asgi import AsgiApp  # asyncio is slow to import
+
+        return AsgiApp(self._receiver, self.app)
+
+    @property
     def url(self) -> str:
         """Where the running server listens."""
         if self._listener is None:
@@ -83,9 +113,14 @@ class ReceiverServer:
         """
         if self._listener is not None:
             raise setting_error(f"The server is already running at {self.url}.")
-        self._receiver._lifecycle.reopen()
-        self._listener = Listener(self.app, host, port, self._receiver._limits)
-        self._receiver._lifecycle.resume()
+        lifecycle = self._receiver._lifecycle
+        lifecycle.start()
+        try:
+            self._listener = Listener(self.app, host, port, self._receiver._limits)
+        except BaseException:
+            lifecycle.lifespan.leave()
+            raise
+        lifecycle.resume()
         if not is_loopback(self._listener.host) and self._receiver._auth is None:
             log.warning(
                 "Listening on %s with no auth: anyone who can reach this machine can call "
@@ -95,13 +130,20 @@ class ReceiverServer:
         return self
 
     def stop(self) -> None:
-        """Refuse new calls, wait for those in progress (up to `Limits.drain_seconds`), and stop."""
+        """Refuse new calls, wait for those in progress (up to `Limits.drain_seconds`), and stop.
+
+        If the receiver has a lifespan, its runs are drained too, and then that is left.
+        """
         if (listener := self._listener) is None:
             return
         if listener.deadline is None:
             listener.stop_within(self._receiver._limits.drain_seconds)
         listener.thread.join()
         self._listener = None
+        lifecycle = self._receiver._lifecycle
+        if lifecycle.lifespan.is_entered:
+            lifecycle.shutdown(lambda: listener.deadline or 0)
+            lifecycle.reopen()
         if listener.abandoned:
             calls = "call" if listener.abandoned == 1 else "calls"
             log.warning("Stopped with %d %s unanswered.", listener.abandoned, calls)
@@ -162,6 +204,8 @@ class ReceiverServer:
     def _streams(self, environ: Mapping[str, Any]) -> Streams:
         if self._listener is not None and environ.get("SERVER_SOFTWARE") == "agora":
             return self._own_streams
+        if HUNG_UP in environ.get("asgi.scope", ()):
+            return self._asgi_streams
         return self._other_streams if environ.get("wsgi.multithread") else NO_THREADS
 
     def _is_draining(self) -> bool:

@@ -42,7 +42,7 @@ _LIVE = "kind = ? AND (expires IS NULL OR expires > ?)"
 class StoreError(AgoraError):
     """The store failed. The message may name a file, so it is for the owner and not for callers."""
 
-    _default_code = ErrorCode.STORE_ERROR
+    code: str = ErrorCode.STORE_ERROR
 
 
 class StoreDown(StoreError, NotExecutedError):

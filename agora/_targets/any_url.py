@@ -5,7 +5,7 @@ something else answers does it look for an OpenAPI specification. Every request 
 GET to the URL's own origin.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Generator, Sequence
 from typing import Any
 
 from agora._errors import AgoraError, ErrorCode, NotExecutedError
@@ -17,6 +17,7 @@ from agora._targets.catalog import Catalog
 from agora._targets.context import CallContext
 from agora._targets.http.transport import HttpTransport
 from agora._targets.interface import ConversationProtocol, Target
+from agora._wire.batch import BatchedCall
 from agora._wire.task_spec import TaskSpec
 
 
@@ -50,6 +51,16 @@ class UrlTarget(Target):
         self, task: TaskSpec, arguments: bytes, context: CallContext, key: str | None = None
     ) -> Any:
         return self._target.call(task, arguments, context, key)
+
+    def stream(
+        self, task: TaskSpec, arguments: bytes, context: CallContext
+    ) -> Generator[Any, None, None]:
+        return self._target.stream(task, arguments, context)
+
+    def call_batch(
+        self, task: TaskSpec, calls: Sequence[BatchedCall], context: CallContext
+    ) -> list[Any] | None:
+        return self._target.call_batch(task, calls, context)
 
     def runs(self, context: CallContext, timeout: float) -> RunClient:
         return self._target.runs(context, timeout)

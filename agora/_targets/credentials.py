@@ -1,18 +1,61 @@
 """The headers that a sender adds, and which target gets which token."""
 
 import re
-from collections.abc import Mapping
+import threading
+from collections.abc import Awaitable, Callable, Mapping
 
-from agora._errors import setting_error
+from agora._errors import ErrorCode, NotExecutedError, printable, setting_error
+from agora._loops import Portal
 from agora._targets.urls import base_url
 
 _NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+").fullmatch
 _VALUE = re.compile(r"[\t\x20-\x7e]*").fullmatch
 _FRAMING = ("Content-Length", "Content-Type", "Transfer-Encoding")
 
+#: A bearer token, or a function that gets one.
+Token = str | Callable[[], str | Awaitable[str]]
+
 
 class _Bearer(str):
     """An `Authorization` header that was made of `token=`, and was not given in `headers=`."""
+
+    #: Where the next one comes from, if `token=` was a function.
+    source: "_TokenSource | None" = None
+
+
+class _TokenSource:
+    """Keeps what a token function last gave. Threads that need a new token share one answer."""
+
+    def __init__(self, function: Callable[[], object]) -> None:
+        self._function = function
+        self._lock = threading.Lock()
+        self._header: _Bearer | None = None
+
+    def header(self, rejected: _Bearer | None = None) -> _Bearer:
+        """Return the header. Ask the function if there is none yet, or only the rejected one."""
+        with self._lock:
+            if self._header is None or self._header is rejected:
+                self._header = _Bearer(f"Bearer {check_token(self._ask())}")
+                self._header.source = self
+            return self._header
+
+    def _ask(self) -> object:
+        try:
+            with Portal() as portal:
+                return portal.resolve(self._function())
+        except Exception as error:
+            raise NotExecutedError(
+                f"The token function raised {printable(type(error).__name__)}. Nothing ran.",
+                code=ErrorCode.UNAUTHORIZED,
+            ) from error
+
+
+def with_latest_token(headers: Mapping[str, str], *, was_rejected: bool) -> Mapping[str, str]:
+    """Return headers with the newest token, or the very same headers if theirs has no function."""
+    header = headers.get("Authorization")
+    if not isinstance(header, _Bearer) or header.source is None:
+        return headers
+    return {**headers, "Authorization": header.source.header(header if was_rejected else None)}
 
 
 def is_header(name: str, value: str) -> bool:
@@ -43,7 +86,7 @@ class Credentials:
     """The headers and tokens that a user gave, checked once."""
 
     def __init__(
-        self, token: str | Mapping[str, str] | None, headers: Mapping[str, str] | None
+        self, token: Token | Mapping[str, Token] | None, headers: Mapping[str, str] | None
     ) -> None:
         self._headers = {}
         for name, value in (headers or {}).items():
@@ -51,13 +94,22 @@ class Credentials:
                 raise setting_error(f"The header {name!r} must be ASCII text on one line.")
             if name.title() not in _FRAMING:
                 self._headers[name.title()] = value
-        self._by_target = {}
+        self._by_target: dict[str, str | _TokenSource] = {}
+        self._for_all = None
         if isinstance(token, Mapping):
-            self._by_target = {base_url(url): bearer(each) for url, each in token.items()}
+            self._by_target = {base_url(url): _checked(each) for url, each in token.items()}
         elif token is not None:
-            self._headers.update(bearer(token))
+            self._for_all = _checked(token)
 
     def headers(self, target: str, token: str | None) -> Mapping[str, str]:
         """Return the headers for the target with that label. A `token` replaces any other."""
-        own = self._by_target.get(target) if token is None else bearer(token)
-        return {**self._headers, **own} if own else self._headers
+        chosen = self._by_target.get(target, self._for_all) if token is None else token
+        if chosen is None:
+            return self._headers
+        if isinstance(chosen, _TokenSource):
+            return {**self._headers, "Authorization": chosen.header()}
+        return {**self._headers, **bearer(chosen)}
+
+
+def _checked(token: Token) -> str | _TokenSource:
+    return _TokenSource(token) if callable(token) else check_token(token)

@@ -17,7 +17,7 @@ A target's errors must tell the truth about what ran, since the sender repeats c
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Generator, Sequence
 from typing import Any, NamedTuple
 
 from agora._errors import AgoraError, ErrorCode, NotExecutedError
@@ -25,6 +25,7 @@ from agora._models.base import Conversation
 from agora._runs.client.interface import RunClient
 from agora._targets.catalog import Catalog
 from agora._targets.context import CallContext
+from agora._wire.batch import BatchedCall
 from agora._wire.task_spec import TaskSpec
 
 
@@ -61,6 +62,25 @@ class Target(ABC):
         Args:
             key: An idempotency key. It is given only for a task that `supports_runs`.
         """
+
+    def stream(
+        self, task: TaskSpec, arguments: bytes, context: CallContext
+    ) -> Generator[Any, None, None]:
+        """Call a task whose result is a list, and yield that in parts, as they come.
+
+        An empty part is yielded every few seconds while there is no item. The call is made when the
+        first part is asked for. With no streams in the protocol, the whole result is that part.
+        """
+        yield self.call(task, arguments, context)
+
+    def call_batch(
+        self, task: TaskSpec, calls: Sequence[BatchedCall], context: CallContext
+    ) -> list[Any] | None:
+        """Make several calls in one request, or return None if the target cannot take that.
+
+        Returns the result or the `AgoraError` of each of the first so many. The others did not run.
+        """
+        return None
 
     def runs(self, context: CallContext, timeout: float) -> RunClient:
         """Return a client for the caller's runs. Raise if the protocol has none.

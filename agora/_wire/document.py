@@ -25,6 +25,8 @@ class Offer(NamedTuple):
     id: str
     input_schema: Any
     output_schema: Any
+    #: The errors that it declares.
+    errors: Any = None
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,8 @@ class Document:
         task = self.metadata.get("task")
         if not (isinstance(task, dict) and isinstance(task.get("id"), str)):
             return None
-        return Offer(task["id"], task.get("input_schema", {}), task.get("output_schema", {}))
+        schemas = (task.get("input_schema", {}), task.get("output_schema", {}))
+        return Offer(task["id"], *schemas, task.get("errors"))
 
 
 def read_document(text: str) -> Document:
@@ -135,7 +138,10 @@ def write_document(name: str, description: str, prose: str, task: Offer | None =
     ]
     if task is not None:
         lines.append(f"extensions: {write_value([RUNS])}")
-        lines += ["task:", *(_task_line(key, value) for key, value in task._asdict().items())]
+        fields = task._asdict()
+        if not task.errors:
+            del fields["errors"]
+        lines += ["task:", *(_task_line(key, value) for key, value in fields.items())]
     return "\n".join([*lines, "---", prose])
 
 

@@ -79,9 +79,8 @@ def read_object(raw: bytes) -> dict[str, Any]:
     return data
 
 
-def read_request(raw: bytes) -> Request:
-    """Parse and check a request's envelope."""
-    data = read_object(raw)
+def read_request(data: dict[str, Any]) -> Request:
+    """Check the fields of a request's envelope."""
     body = data.get("body")
     digest = data.get("protocolHash")
     sources = data.get("protocolSources")

@@ -5,10 +5,10 @@ from typing import Any
 from agora import _json
 from agora._errors import AgoraError, ErrorCode, OutcomeUnknownError, TaskError, printable
 from agora._limits import MIB
+from agora._schema.declared_errors import MAX_CODE_CHARS
 from agora._wire.bounds import LISTING_DEPTH, require_readable
 
 MAX_MESSAGE_CHARS = 10_000
-MAX_CODE_CHARS = 100
 MAX_DETAILS_BYTES = MIB
 
 

@@ -6,6 +6,12 @@ from agora import _json
 from agora._errors import AgoraError, ErrorCode
 
 HEARTBEAT = b":\n\n"
+#: The headers of a reply that is an event stream. They ask proxies to hold nothing back.
+HEADERS = {
+    "content-type": "text/event-stream",
+    "cache-control": "no-store, no-transform",
+    "x-accel-buffering": "no",
+}
 
 _DATA_FIELD = b"data: "
 

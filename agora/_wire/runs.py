@@ -47,11 +47,20 @@ class RunOptions(NamedTuple):
     #: The nearest runs that cannot end before this one, to find a cycle by.
     ancestors: Sequence[str] = ()
     depth: int = 0
+    #: What the receiver's `auth` found out about the caller. They never travel on the wire.
+    claims: Mapping[str, Any] = {}
 
     def fields(self) -> dict[str, Any]:
         """Return the options as a request's fields, without the key, which is a header."""
-        names = ("timeout", "sessionId", "budget", "parent", "ancestors", "depth")
-        return {name: value for name, value in zip(names, self[1:], strict=True) if value}
+        fields = {
+            "timeout": self.timeout,
+            "sessionId": self.session_id,
+            "budget": self.budget,
+            "parent": self.parent,
+            "ancestors": self.ancestors,
+            "depth": self.depth,
+        }
+        return {name: value for name, value in fields.items() if value}
 
 
 class Control(NamedTuple):

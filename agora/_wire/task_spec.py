@@ -1,5 +1,6 @@
 """The description of a task that callers and servers of every protocol share."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Protocol
@@ -38,6 +39,8 @@ class TaskSpec:
         version: A hash, in hex, that changes when the task does. Stored bindings name it.
         supports_runs: Whether it can be started as a run, and heeds idempotency keys.
         notes: Further facts about it, which do not count towards `version`.
+        errors: The errors that it declares, each with a `code`, and perhaps a `description`, an
+            `httpStatus` and a `details_schema`. Only the code has been checked.
         spelling: `version` as the peer wrote it, for a protocol that has to send it back.
         is_normalized: Whether we wrote `schemas` ourselves, so that they need no check.
         keeps_to_result_schema: Whether whoever offers it checks each result. If not, a result is
@@ -51,6 +54,7 @@ class TaskSpec:
     version: str
     supports_runs: bool = False
     notes: Notes = field(default_factory=Notes)
+    errors: Sequence[dict[str, Any]] = ()
     spelling: str | None = None
     is_normalized: bool = False
     keeps_to_result_schema: bool = True

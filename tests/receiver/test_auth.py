@@ -79,16 +79,25 @@ class AsyncAuth:
     "auth",
     [
         async_auth,
-        async_generator_auth,
+        lambda headers: async_auth(headers),
         AsyncAuth(),
         AsyncAuth().__call__,
         functools.partial(async_auth),
         functools.partial(AsyncAuth()),
     ],
 )
-def test_async_auth_is_refused_at_set_up(auth):
-    with fails("invalid_setting", "not an async def"):
-        agora.Receiver(auth=auth)
+def test_async_auth_is_awaited(target_for, sender, auth):
+    assert sender.task(whoami)(target=target_for(auth)) == "ann"
+
+
+def test_async_auth_that_refuses_lets_nobody_in(target_for, sender):
+    async def refuse(headers):
+        return None
+
+    with fails("unauthorized"):
+        sender.task(whoami)(target=target_for(refuse))
+    with fails("invalid_setting", "must not yield"):
+        agora.Receiver(auth=async_generator_auth)
 
 
 @pytest.mark.filterwarnings("error")
@@ -100,11 +109,10 @@ def test_async_auth_is_refused_at_set_up(auth):
         (lambda headers: 7, "a value of type int"),
         (lambda headers: True, "True"),
         (lambda headers: "secret\0", "a name that holds a NUL"),
-        (lambda headers: async_auth(headers), "something to await, but it cannot be async"),
     ],
 )
 def test_auth_that_returns_no_name_is_told_its_mistake(target_for, sender, caplog, auth, mistake):
-    with fails("unauthorized", f"auth function returned {mistake}.*as a str, or None") as caught:
+    with fails("unauthorized", f"auth function returned {mistake}.*as a str, .* or None") as caught:
         sender.task(whoami)(target=target_for(auth))
     assert mistake in caplog.text
     assert "secret" not in caught.value.message + caplog.text

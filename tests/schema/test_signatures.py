@@ -169,11 +169,11 @@ def test_a_type_that_cannot_travel_names_the_parameter(receiver):
         receiver(f)
 
 
-def test_a_generator_or_a_name_in_place_of_a_function_is_refused(receiver):
+def test_a_generator_typed_as_a_list_or_a_name_in_place_of_a_function_is_refused(receiver):
     def f() -> list[int]:
         yield 1
 
-    with fails("invalid_schema", "generator"):
+    with fails("invalid_schema", "it yields, so annotate it as in `-> Iterator"):
         receiver(f)
     with fails("invalid_schema", "task_id="):
         receiver.task("name")

@@ -20,7 +20,7 @@ from agora._bridges.mcp import error_results
 from agora._bridges.mcp.run_relay import RunRelay, read_request_state
 from agora._bridges.mcp.served_tools import ServedTool, tools_by_name
 from agora._errors import AgoraError, ErrorCode, NotExecutedError, printable
-from agora._receiver.interface import Caller, CallOptions, TaskService, too_large
+from agora._receiver.interface import CallOptions, Requester, TaskService, too_large
 from agora._runs.client.handle import RunHandle
 from agora._threads import in_thread
 from agora._wire.runs import RunOptions
@@ -67,7 +67,7 @@ class McpServer:
             get_tool_input_schema=lambda _: None,
         )
 
-    def load_tools(self, caller: Caller) -> dict[str, ServedTool]:
+    def load_tools(self, caller: Requester) -> dict[str, ServedTool]:
         """Ask the service for its tasks, and return them as tools, by name."""
         tasks = self.service.tasks(caller)
         last_tasks, tools = self._listed
@@ -76,10 +76,10 @@ class McpServer:
             self._listed = (tasks, tools)
         return tools
 
-    async def _caller(self, context: _Context) -> Caller:
+    async def _caller(self, context: _Context) -> Requester:
         if context.request is None:
             return await in_thread(lambda: self.service.authenticate(self._stdio_headers))
-        caller: Caller = context.request.scope[CALLER_KEY]
+        caller: Requester = context.request.scope[CALLER_KEY]
         return caller
 
     async def _list_tools(self, context: _Context, _: object) -> types.ListToolsResult:
@@ -111,7 +111,7 @@ class McpServer:
         self,
         tool: ServedTool,
         request: types.CallToolRequestParams,
-        caller: Caller,
+        caller: Requester,
         context: _Context,
     ) -> _Outcome:
         task = tool.task
@@ -149,13 +149,13 @@ class McpServer:
             raise too_large(self.max_request_bytes)
         return encoded
 
-    def _start_run(self, task: TaskSpec, arguments: bytes, caller: Caller) -> RunHandle[Any]:
+    def _start_run(self, task: TaskSpec, arguments: bytes, caller: Requester) -> RunHandle[Any]:
         task.check_callable()
         runs = self.service.runs(caller)
         return RunHandle(
             runs, runs.start(task, arguments, RunOptions(timeout=self._timeout), wait=0)
         )
 
-    def _find_run(self, run_id: str, caller: Caller) -> RunHandle[Any]:
+    def _find_run(self, run_id: str, caller: Requester) -> RunHandle[Any]:
         runs = self.service.runs(caller)
         return RunHandle(runs, runs.find(run_id))

@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from agora._bridges.mcp.server import CALLER_KEY, McpServer
 from agora._errors import AgoraError
-from agora._receiver.interface import Caller, TaskService
+from agora._receiver.interface import Requester, TaskService
 from agora._server.browser_guard import BrowserGuard
 from agora._threads import in_thread
 from agora._wire.exchange import Headers
@@ -68,7 +68,7 @@ class AuthMiddleware:
                 return
         await self._app(scope, receive, send)
 
-    def _authenticate(self, scope: Scope) -> Caller:
+    def _authenticate(self, scope: Scope) -> Requester:
         headers = Headers(
             {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
         )

@@ -4,7 +4,9 @@ import ast
 import pprint
 import textwrap
 from collections.abc import Iterable
+from typing import Any
 
+from agora import _json
 from agora._cli.stubgen.docstrings import docstring
 from agora._cli.stubgen.hints import Hints, Models, aliased, is_open, literal
 from agora._cli.stubgen.names import USED, Scope, identifier
@@ -12,6 +14,7 @@ from agora._errors import AgoraError, printable
 from agora._json import BadValue
 from agora._schema.codecs.raw import tidy
 from agora._schema.contract import check_task_id
+from agora._schema.declared_errors import is_declarable
 from agora._schema.json_schema.misplaced_fields import without_strays
 from agora._schema.json_schema.walk import Schema
 from agora._wire.task_spec import TaskSpec
@@ -28,6 +31,7 @@ _OMITTABLE = """\
 _T = TypeVar("_T")
 Omittable = Annotated[_T | SkipJsonSchema[None], Field(exclude_if=lambda value: value is None)]"""
 _STANDARD = {
+    "collections.abc": ["AsyncIterator", "Iterator"],
     "decimal": ["Decimal"],
     "typing": ["Annotated", "Any", "Literal", "TypeVar"],
     "uuid": ["UUID"],
@@ -39,7 +43,7 @@ _PYDANTIC = {
 _WIDTH = 100
 
 
-def write_module(tasks: Iterable[TaskSpec]) -> tuple[str, list[str]]:
+def write_module(tasks: Iterable[TaskSpec], *, is_async: bool = False) -> tuple[str, list[str]]:
     """Return a module's source, and the reason for each task that had to be left out."""
     tasks = list(tasks)
     scope = Scope(USED)
@@ -55,7 +59,7 @@ def write_module(tasks: Iterable[TaskSpec]) -> tuple[str, list[str]]:
         known = dict(models.names)
         written = len(models.sources)
         try:
-            stubs.append(_stub(task, name, models))
+            stubs.append(_stub(task, name, models, is_async))
         except (AgoraError, BadValue) as error:
             models.names = known
             models.sources = models.sources[:written]
@@ -86,7 +90,7 @@ def _imports(homes: dict[str, list[str]], used: set[str]) -> list[str]:
     return [f"from {home} import {', '.join(names)}" for home, names in needed.items() if names]
 
 
-def _stub(task: TaskSpec, name: str, models: Models) -> str:
+def _stub(task: TaskSpec, name: str, models: Models, is_async: bool) -> str:
     options = [] if check_task_id(task.id) == name else [f"task_id={literal(task.id)}"]
     takes = Hints(_as_published(task, "input_schema"), models)
     gives = Hints(_as_published(task, "output_schema"), models)
@@ -97,17 +101,46 @@ def _stub(task: TaskSpec, name: str, models: Models) -> str:
         )
         options.append("input_schema=" + textwrap.indent(schema, " " * 17).lstrip())
     result = gives.of(gives.shapes.root, f"{name} result")
+    keyword = "async def" if is_async else "def"
+    if task.notes.streams and result.startswith("list[") and _is_one_list(gives):
+        # Without `async`, a type checker knows that the call gives the iterator itself.
+        keyword = "def"
+        result = ("AsyncIterator" if is_async else "Iterator") + result.removeprefix("list")
+    if errors := dict.fromkeys(_error_class(error, models) for error in task.errors):
+        options.append(f"raises=[{', '.join(errors)}]")
     text = task.description.strip() or f"Call {name}."
     if "properties" not in gives.shapes.root and (about := gives.about(gives.shapes.root)):
         text += f"\n\nResult: {about}"
     return "\n".join(
         [
             _call("@sender.task", options, "") if options else "@sender.task",
-            _call(f"def {name}", parameters, f" -> {result}:"),
+            _call(f"{keyword} {name}", parameters, f" -> {result}:"),
             *docstring(text, described),
             "    raise NotImplementedError",
         ]
     )
+
+
+def _is_one_list(hints: Hints) -> bool:
+    return [shape.kind for shape in hints.shapes.of(hints.shapes.root)] == ["array"]
+
+
+def _error_class(error: dict[str, Any], models: Models) -> str:
+    """Add the class for a declared error, unless another task has the same. Return its name."""
+    code = error["code"]
+    if not is_declarable(code):
+        raise BadValue.at(("errors",), f"{printable(code, 80)!r} cannot be an error's code")
+    key = _json.dumps(["error", code, error.get("details_schema")])
+    if key not in models.names:
+        name = models.claim(code)
+        fields = [f"    code = {literal(code)}"]
+        if "details_schema" in error:
+            details = Hints(tidy(error["details_schema"], "details_schema"), models)
+            fields.append(f"    details: {details.of(details.shapes.root, f'{code} details')}")
+        about = docstring(str(error.get("description") or f"The error {code}."), {})
+        models.sources.append("\n".join([f"class {name}(agora.TaskError):", *about, "", *fields]))
+        models.names[key] = name
+    return models.names[key]
 
 
 def _as_published(task: TaskSpec, which: str) -> Schema:

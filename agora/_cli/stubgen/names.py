@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Iterable
 USED = frozenset(
     {"agora", "annotations", "datetime", "sender", "UNSET", "Omittable", "NotImplementedError"}
     | {"bool", "bytes", "dict", "float", "int", "list", "object", "str", "tuple"}
-    | {"Annotated", "Any", "Literal", "TypeVar", "Decimal", "UUID"}
+    | {"Annotated", "Any", "Literal", "TypeVar", "Decimal", "UUID", "AsyncIterator", "Iterator"}
     | {"BaseModel", "ConfigDict", "Field", "SkipJsonSchema"}
 )
 _MAX_LENGTH = 80

@@ -19,11 +19,13 @@ from agora._errors import ErrorCode, SchemaError, TaskError
 from agora._limits import Limits
 from agora._receiver.addressed.task import Method, Task
 from agora._receiver.context import Context
-from agora._receiver.handler import TaskHandler, log, run_user_code
+from agora._receiver.handler import TaskHandler
+from agora._receiver.masking import as_caller_sees, log
 from agora._runs.client.messages import codec_for
 from agora._runs.values import AgentId, check_name
 from agora._runs.worker.execution import Execution
 from agora._schema.codecs import unset
+from agora._schema.declared_errors import DeclaredErrors
 
 STATE = "state"
 MAX_STATE_BYTES = 16 * 1024 * 1024
@@ -200,18 +202,15 @@ class InstanceRegistry:
     def _make(self, agent_id: AgentId, entry: _Entry) -> Task:
         cls, factory = self._types[agent_id.type]
 
-        def make() -> Task:
-            instance = factory(agent_id)
-            if not isinstance(instance, cls):
-                raise TypeError(f"The factory must return a {cls.__name__}.")
-            entry.initial = _prepare(instance, agent_id)
-            return instance
-
         try:
-            made: Task = run_user_code(f"Making {agent_id}", make)
-        except TaskError as error:
+            made = factory(agent_id)
+            if not isinstance(made, cls):
+                raise TypeError(f"The factory must return a {cls.__name__}.")
+            entry.initial = _prepare(made, agent_id)
+        except BaseException as error:
+            seen = as_caller_sees(error, f"Making {agent_id}", DeclaredErrors())
             raise TaskError(
-                error.message, code=ErrorCode.FACTORY_FAILED, details=error.details
+                seen.message, code=ErrorCode.FACTORY_FAILED, details=seen.details
             ) from None
         entry.instance = made
         return made

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from agora import _json
 from agora._errors import ErrorCode, NotExecutedError, TaskError
 from agora._receiver.addressed.instances import InstanceRegistry
-from agora._receiver.handler import log
+from agora._receiver.masking import log
 from agora._runs.client.local import LocalRunAccess
 from agora._runs.runtime import Runtime
 from agora._runs.state.admission import RunRequest, key_clash

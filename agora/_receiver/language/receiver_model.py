@@ -16,8 +16,9 @@ from agora._models.loop import ToolLoop, nonempty
 from agora._models.text import quoted, read_code
 from agora._models.tool import Tool
 from agora._models.usage import Usage
-from agora._receiver.handler import TaskHandler, masked
+from agora._receiver.handler import TaskHandler
 from agora._receiver.language.toolbox import Toolbox
+from agora._receiver.masking import masked
 from agora._receiver.registry import TaskRegistry
 from agora._receiver.responder import IncomingMessage
 from agora._schema.json_schema.shapes import Shapes

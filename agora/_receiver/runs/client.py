@@ -9,8 +9,9 @@ from typing import Any, TypeVar
 
 from agora._errors import AgoraError, ErrorCode, NotExecutedError
 from agora._receiver.addressed.messages import LocalMessageClient
-from agora._receiver.handler import masking_faults, read_arguments
-from agora._receiver.interface import Caller
+from agora._receiver.handler import read_arguments
+from agora._receiver.interface import Requester
+from agora._receiver.masking import masking_faults
 from agora._receiver.registry import TaskRegistry
 from agora._receiver.runs.service import RunService
 from agora._runs.state.listing import summaries
@@ -39,7 +40,7 @@ class ServedRunClient(LocalMessageClient):
     """
 
     def __init__(
-        self, registry: TaskRegistry, runs: RunService, caller: Caller, streams: Streams | None
+        self, registry: TaskRegistry, runs: RunService, caller: Requester, streams: Streams | None
     ) -> None:
         super().__init__(runs.messages, caller.name)
         self.retry_seconds = _OUTAGE_SECONDS
@@ -55,7 +56,7 @@ class ServedRunClient(LocalMessageClient):
             handler = self._registry.require(task.version)
             try:
                 data = read_arguments(arguments)
-                run = self._runs.start(handler, data, self._requester.name, run_options)
+                run = self._runs.start(handler, data, self._requester.name, self._own(run_options))
             except AgoraError as error:
                 if error.code not in (ErrorCode.INVALID_INPUT, ErrorCode.TOO_LARGE):
                     raise
@@ -70,13 +71,14 @@ class ServedRunClient(LocalMessageClient):
         self, to: AgentId, kind: str, body: bytes, run_options: RunOptions, wait: float
     ) -> RunSnapshot:
         send = super().send
+        run_options = self._own(run_options)
         return self._change(
             "messages", lambda: self._after_waiting(send(to, kind, body, run_options, wait), wait)
         )
 
     def publish(self, to: TopicId, kind: str, body: bytes, run_options: RunOptions) -> list[Any]:
         publish = super().publish
-        return self._change("topics", lambda: publish(to, kind, body, run_options))
+        return self._change("topics", lambda: publish(to, kind, body, self._own(run_options)))
 
     def control(self, run_id: str, control: Control) -> None:
         self.apply(run_id, control)
@@ -134,6 +136,9 @@ class ServedRunClient(LocalMessageClient):
             yield None
             for rows in self._runtime.reader.events(run_id, self._caller, after, hold):
                 yield from rows or [None]
+
+    def _own(self, run_options: RunOptions) -> RunOptions:
+        return run_options._replace(claims=self._requester.claims)
 
     def _change(self, span: str, work: Callable[[], T]) -> T:
         with masking_faults():

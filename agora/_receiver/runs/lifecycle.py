@@ -7,12 +7,13 @@ forked child has none of its parent's threads, so each process starts a runtime 
 Stopping has these steps:
 
 1. `begin_drain` tells the runs how long they have. A signal handler may call it.
-2. `shutdown` refuses new work, waits for the runs, hands on those that are left, and closes the
-   store.
+2. `shutdown` refuses new work, waits for the runs, hands on those that are left, closes the
+   store, and leaves the lifespan.
 3. `reopen` undoes a finished shutdown when a server is started again, unless the process is
    exiting.
 """
 
+import contextvars
 import logging
 import os
 import secrets
@@ -22,8 +23,9 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from typing import Any
 
-from agora._errors import AgoraError, setting_error
-from agora._limits import Limits
+from agora._errors import AgoraError, ErrorCode, NotExecutedError, setting_error
+from agora._limits import Limits, require_count
+from agora._receiver.capacity import CallsInProgress
 from agora._receiver.runs.service import RunService
 from agora._runs.engines.interface import Engine
 from agora._runs.runtime import Runtime, stopping
@@ -54,15 +56,22 @@ class Lifecycle:
     """
 
     def __init__(
-        self, name: str, store: LazyStore, runs: RunService, limits: Limits, slots: int
+        self,
+        name: str,
+        store: LazyStore,
+        runs: RunService,
+        calls: CallsInProgress,
+        limits: Limits,
+        slots: int,
     ) -> None:
-        if isinstance(slots, bool) or not isinstance(slots, int) or slots < 1:
-            raise setting_error(f"max_concurrent_runs must be 1 or more, not {slots!r}.")
+        require_count("max_concurrent_runs", slots)
         self.is_stopping = False
         self.is_exiting = False
         self._name = name
         self._store = store
         self._runs = runs
+        self._calls = calls
+        self.lifespan = runs.lifespan
         self._limits = limits
         self._slots = slots
         #: Whether the store is PostgreSQL, where other machines may add runs at any time.
@@ -89,6 +98,25 @@ class Lifecycle:
         self._takes_work = takes_work
 
     # Starting
+
+    def start(self) -> None:
+        """Do what a server needs before its first request. Raises whatever the lifespan does."""
+        self.reopen()
+        contextvars.copy_context().run(self.lifespan.prepare)
+
+    def prepare_for_call(self) -> None:
+        """Make this context ready for a task, or refuse the request if the lifespan fails."""
+        if self.is_stopping and self.lifespan.functions and not self.lifespan.is_entered:
+            raise stopping()
+        try:
+            self.lifespan.prepare()
+        except Exception:
+            log.exception("The lifespan failed at start-up.")
+            raise NotExecutedError(
+                "The receiver could not start. Its log has the cause.",
+                code=ErrorCode.UNAVAILABLE,
+                status=503,
+            ) from None
 
     def runtime(self) -> Runtime:
         """Return this process's runtime, and start it if this is the first use."""
@@ -189,6 +217,12 @@ class Lifecycle:
         self.is_stopping = True
         self.begin_drain(until)
         try:
+            self._stop_runs(until)
+        finally:
+            self._leave_lifespan(until)
+
+    def _stop_runs(self, until: Deadline) -> None:
+        try:
             # Another thread does the work, since the store may never answer.
             stopped = threads().submit(lambda: self._stop(until))
         except NoThreadError:
@@ -200,6 +234,12 @@ class Lifecycle:
                 return
         stopped.result()
 
+    def _leave_lifespan(self, until: Deadline) -> None:
+        """Leave the lifespan once no call can be using what it opened, or at the deadline."""
+        while self.lifespan.is_entered and self._calls.count and time.monotonic() < until():
+            time.sleep(_POLL_SECONDS)
+        self.lifespan.leave()
+
     def _stop(self, until: Deadline) -> None:
         with self._lock:  # a runtime may be starting
             runtime = self._started
@@ -210,7 +250,7 @@ class Lifecycle:
 
     def reopen(self) -> None:
         """Take work again, if a shutdown has finished and the process is not exiting."""
-        if not self._is_stopped or self.is_exiting:
+        if not self._is_stopped or self.is_exiting or self.lifespan.is_entered:
             return
         with self._lock:
             if self._is_stopped:

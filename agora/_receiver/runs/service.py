@@ -15,6 +15,8 @@ from agora._errors import AgoraError, ErrorCode, TaskError
 from agora._receiver.addressed.messages import MessageRouter
 from agora._receiver.context import Context
 from agora._receiver.handler import TaskHandler
+from agora._receiver.hooks import Hooks
+from agora._receiver.lifespan import Lifespan
 from agora._receiver.registry import TaskRegistry
 from agora._runs.runtime import Runtime
 from agora._runs.state.admission import RunRequest
@@ -40,12 +42,23 @@ class RunService:
     """
 
     def __init__(
-        self, registry: TaskRegistry, messages: MessageRouter, runtime: Callable[[], Runtime]
+        self,
+        registry: TaskRegistry,
+        messages: MessageRouter,
+        runtime: Callable[[], Runtime],
+        hooks: Hooks,
+        lifespan: Lifespan,
     ) -> None:
+        self.lifespan = lifespan
+        self._hooks = hooks
         self.runtime = runtime
         self.messages = messages
         self._registry = registry
         self._instances = messages.instances
+
+    def joined(self, context: Context) -> Context:
+        """Join the context of a call or a run to this receiver, and return it."""
+        return context._served_by(self._hooks, self.messages.client_for)
 
     def start(
         self,
@@ -69,6 +82,7 @@ class RunService:
         """Make a plain call as a run: start it, wait for it, and return its result as JSON."""
         seconds = CALL_SECONDS if context.deadline is None else context.deadline - time.time()
         extras: RunDetails = {}
+        run_options = run_options._replace(claims=context.claims)
         if run_options.key is None:
             # Nobody could come back for its result, or answer its questions.
             run_options = run_options._replace(timeout=max(seconds, 0.001))
@@ -105,7 +119,8 @@ class RunService:
 
     def run(self, execution: Execution, data: Any) -> bytes:
         """Execute a run that the runtime has claimed, and return its result as JSON."""
-        context = Context._for_run(execution, self.messages.client_for)
+        self.lifespan.prepare()
+        context = self.joined(Context._for_run(execution))
         if "recipient" in execution.details:
             return self._instances.deliver(execution, data, context)
         task_id = execution.run.task

@@ -7,22 +7,27 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from agora import _json
-from agora._errors import AgoraError, ErrorCode
+from agora._errors import AgoraError, ErrorCode, NotExecutedError
 from agora._limits import Limits
 from agora._receiver.context import Context
-from agora._receiver.handler import ReceiverFault, TaskHandler, masking_faults
-from agora._receiver.interface import Caller, CallOptions, too_large
+from agora._receiver.handler import TaskHandler
+from agora._receiver.interface import CallOptions, Requester, too_large
+from agora._receiver.item_pipe import ItemPipe
 from agora._receiver.language.responders import ModelResponders
+from agora._receiver.masking import ReceiverFault, masking_faults
 from agora._receiver.registry import TaskRegistry
 from agora._receiver.responder import IncomingMessage, Responder
 from agora._receiver.service import LocalTaskService
 from agora._receiver.wire import run_routes
+from agora._receiver.wire.batches import answer_batch
 from agora._receiver.wire.conversations import Conversations
+from agora._receiver.wire.streams import answer_with_stream
 from agora._receiver.wire.typed_calls import TaskResponder, answer_call, check_sender
 from agora._schema import notes
-from agora._wire import envelope
+from agora._wire import batch, envelope, item_stream, typed_task
 from agora._wire.exchange import HttpReply, HttpRequest
 from agora._wire.runs import TIMEOUT_HEADER, read_key, read_number
+from agora._wire.task_spec import TaskSpec
 
 
 class Dispatcher:
@@ -67,9 +72,35 @@ class Dispatcher:
             return service.handle(
                 caller, lambda _: close(conversation_id, caller.name), traced=False
             )
-        return self._post(envelope.read_request(request.body), conversation_id, caller)
+        fields = envelope.read_object(request.body)
+        if batch.is_batch(fields) and not conversation_id:
+            return self._batch(fields, caller)
+        return self._post(envelope.read_request(fields), conversation_id, caller)
 
-    def _post(self, message: envelope.Request, conversation_id: str, caller: Caller) -> HttpReply:
+    def _batch(self, fields: dict[str, Any], caller: Requester) -> HttpReply:
+        digest, calls = batch.read_request(fields)
+        task = self._registry.require(digest).spec
+        timeout = read_number(TIMEOUT_HEADER, caller.headers.get(TIMEOUT_HEADER))
+
+        def call(each: batch.BatchedCall) -> bytes:
+            return self._service.call(task, each.arguments, caller, CallOptions(timeout, each.key))
+
+        return answer_batch(calls, call)
+
+    def _stream(self, task: TaskSpec, arguments: dict[str, Any], caller: Requester) -> HttpReply:
+        def call(pipe: ItemPipe) -> bytes:
+            return self._service.call(task, arguments, caller, CallOptions(pipe=pipe))
+
+        try:
+            return answer_with_stream(call)
+        except NotExecutedError:
+            raise
+        except AgoraError as error:
+            return envelope.success(typed_task.error_body(error))
+
+    def _post(
+        self, message: envelope.Request, conversation_id: str, caller: Requester
+    ) -> HttpReply:
         """Answer a plain call, a message in words, or a round of a conversation."""
         timeout = read_number(TIMEOUT_HEADER, caller.headers.get(TIMEOUT_HEADER))
         handler = self._registry.find(message.protocol_hash)
@@ -78,6 +109,11 @@ class Dispatcher:
             check_sender(task, caller.headers)
         if task and not conversation_id and not message.multiround:
             options = CallOptions(timeout, read_key(caller.headers))
+            # A call with a key is recorded, so that it can be answered again, and whole.
+            may_stream = task.notes.streams and options.idempotency_key is None
+            is_asked = item_stream.is_asked_for(caller.headers)
+            if may_stream and is_asked and isinstance(message.body, dict):
+                return self._stream(task, message.body, caller)
 
             def call(arguments: Any) -> bytes:
                 return self._service.call(task, arguments, caller, options)

@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl
 
 from agora import _json
 from agora._errors import AgoraError
-from agora._receiver.interface import Caller
+from agora._receiver.interface import Requester
 from agora._receiver.registry import TaskRegistry
 from agora._receiver.runs.client import ServedRunClient
 from agora._receiver.service import LocalTaskService
@@ -18,7 +18,7 @@ from agora._runs.values import AgentId, TopicId
 from agora._schema.codecs import unset
 from agora._wire import envelope
 from agora._wire import runs as wire
-from agora._wire.event_stream import HEARTBEAT, write_event
+from agora._wire.event_stream import HEADERS, HEARTBEAT, write_event
 from agora._wire.exchange import HttpReply, HttpRequest
 from agora._wire.hashes import canonical
 
@@ -34,15 +34,9 @@ ROUTES = {
 }
 PREFIXES = ("/runs", "/messages", "/topics")
 
-_STREAM_HEADERS = {
-    "content-type": "text/event-stream",
-    "cache-control": "no-store, no-transform",
-    "x-accel-buffering": "no",
-}
-
 
 def respond(
-    request: HttpRequest, caller: Caller, service: LocalTaskService, registry: TaskRegistry
+    request: HttpRequest, caller: Requester, service: LocalTaskService, registry: TaskRegistry
 ) -> HttpReply:
     """Answer a request for one of `ROUTES`."""
 
@@ -105,7 +99,7 @@ def _events(runs: ServedRunClient, run_id: str, last_seen: str | None) -> HttpRe
             for row in rows:
                 yield HEARTBEAT if row is None else write_event(*row)
 
-    return HttpReply(200, b"", _STREAM_HEADERS, stream())
+    return HttpReply(200, b"", HEADERS, stream())
 
 
 def _read_message(

@@ -5,7 +5,8 @@ from typing import Any
 
 from agora import _json, _tracing
 from agora._errors import AgoraError, ErrorCode, NotExecutedError
-from agora._receiver.handler import ReceiverFault, TaskHandler, read_arguments
+from agora._receiver.handler import TaskHandler, read_arguments
+from agora._receiver.masking import ReceiverFault
 from agora._receiver.responder import IncomingMessage
 from agora._receiver.service import LocalTaskService
 from agora._schema import notes

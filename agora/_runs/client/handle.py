@@ -3,10 +3,10 @@
 import math
 import time
 from collections.abc import AsyncIterator, Callable, Generator, Iterator
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any, Generic, TypeVar
 
-from agora import _threads
+from agora import _loops, _threads
 from agora._errors import AgoraError, ErrorCode, OutcomeUnknownError, TaskError, printable
 from agora._models.usage import Usage
 from agora._runs.client.interface import RunAccess
@@ -17,6 +17,7 @@ from agora._runs.values import Event, RunResult, check_name
 from agora._runs.worker.execution import active, wait_in_thread
 from agora._runs.worker.stop_signal import StopSignal
 from agora._schema.codecs import unset
+from agora._schema.declared_errors import DeclaredErrors
 from agora._wire.errors import read_error
 from agora._wire.runs import MAX_STEERING_CHARS, MAX_WAIT_SECONDS, Control
 
@@ -113,7 +114,7 @@ class Events:
 
 def refuse_on_task_loop(instead: str) -> None:
     """Raise `deadlock` if an async handler is about to block. `instead` says what to write."""
-    if _threads.on_task_loop():
+    if _loops.on_task_loop():
         raise TaskError(
             f"This wait would block every async handler in the process. {instead}",
             code=ErrorCode.DEADLOCK,
@@ -135,6 +136,8 @@ class RunHandle(Generic[T]):
         self._snapshot = snapshot
         self._decode = decode
         self._outage = Outage(source)
+        #: The caller's own classes for the task's errors.
+        self._declared = DeclaredErrors()
 
     @property
     def status(self) -> Status:
@@ -165,7 +168,10 @@ class RunHandle(Generic[T]):
         self._outage.reset()
         if not self._wait(math.inf if timeout is None else timeout):
             raise self._still_running()
-        return result_of(self._snapshot, self._decode)
+        result = result_of(self._snapshot, self._decode)
+        if result.error is None:
+            return result
+        return replace(result, error=self._declared.as_declared(result.error))
 
     def __await__(self) -> Generator[Any, None, RunResult[T]]:
         return self._await_result().__await__()

@@ -97,6 +97,8 @@ def _new_run(table: RunTable, limits: Limits, request: RunRequest, worker: str) 
     if run_options.depth:
         details["depth"] = run_options.depth
         details["ancestors"] = run_options.ancestors
+    if run_options.claims:
+        details["claims"] = run_options.claims
     if run_options.budget is not None:
         details["budget"] = run_options.budget
     now = time.time()
@@ -120,6 +122,10 @@ def _new_run(table: RunTable, limits: Limits, request: RunRequest, worker: str) 
 
 def _check_room(table: RunTable, limits: Limits, run: Run) -> int:
     """Return how many runs are ahead of this one at its address, or raise `overloaded`."""
+    share = limits.max_caller_runs
+    if share and run.caller and table.count_unfinished_of(run.caller) >= share:
+        why = f"You have {share:,} unfinished runs (Limits.max_caller_runs)."
+        raise NotExecutedError(why, code=ErrorCode.OVERLOADED, status=429, retryable=True)
     total, ahead = table.count_unfinished(run.address)
     if total >= limits.max_open_runs:
         why = f"The receiver has {total:,} unfinished runs (Limits.max_open_runs)."

@@ -18,6 +18,8 @@ class RunDetails(TypedDict, total=False):
     depth: int
     #: The ids of the nearest runs that cannot end before this one.
     ancestors: Sequence[str]
+    #: What the receiver's `auth` had found out about the caller when the run was started.
+    claims: Mapping[str, Any]
     #: The headers that continue its caller's trace.
     trace: dict[str, str]
 

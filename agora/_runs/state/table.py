@@ -138,6 +138,13 @@ class RunTable:
         ((total, at_address),) = self.store.sql(query, self.receiver, self.receiver, address)
         return total, at_address
 
+    def count_unfinished_of(self, caller: str) -> int:
+        """Count one caller's unfinished runs."""
+        # The expression keeps the database from reading the caller's finished runs by their index.
+        query = f"SELECT count(*) {_UNFINISHED} AND caller || '' = ?"
+        ((count,),) = self.store.sql(query, self.receiver, caller)
+        return int(count)
+
     def unfinished_children(self, parent: Run) -> list[tuple[str, str | None]]:
         """Return the id and address of each. Another caller's run may only claim to be a child."""
         # With more conditions, a database could prefer another index to the one on `parent`.

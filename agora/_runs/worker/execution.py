@@ -50,7 +50,7 @@ async def wait_in_thread(work: Callable[[], T]) -> T:
 class Incomplete(TaskError):
     """A budget ran out, so the run ends as `incomplete`."""
 
-    _default_code = ErrorCode.BUDGET_EXCEEDED
+    code: str = ErrorCode.BUDGET_EXCEEDED
 
 
 class Execution:

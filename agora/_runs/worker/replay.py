@@ -31,11 +31,11 @@ from collections.abc import Callable
 
 from agora import _json
 from agora._errors import ErrorCode, TaskError, printable
+from agora._loops import on_task_loop
 from agora._runs.state.ledger import Change
 from agora._runs.state.outages import log
 from agora._runs.worker.execution import Execution
 from agora._runs.worker.journal import split_name
-from agora._threads import on_task_loop
 
 #: How long the handler's other threads get to reach their part of the record.
 SETTLE_SECONDS = 1

@@ -212,7 +212,7 @@ class WrittenArguments:
             for declared in parameters:
                 self._codecs[declared.name] = optional_codec(declared, signature)
             self._closed = not signature.variadic(inspect.Parameter.VAR_KEYWORD)
-            self._reserved |= signature.fixed
+            self._reserved |= signature.fixed | signature.providers.keys()
             self._reserved |= {declared.name for declared in parameters if declared.marker}
             self._check_fit(signature)
 

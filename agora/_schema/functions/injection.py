@@ -1,18 +1,20 @@
 """Parameters that a framework fills, which a caller must never be able to set.
 
-Agora fills one kind itself: a parameter annotated with a subclass of `Injected`. Other frameworks
-have markers of their own, such as `user: Annotated[str, Depends(current_user)]`. pydantic ignores
-those, so `user` would be published as an ordinary argument and any caller could choose it.
+Agora fills two kinds itself: a parameter annotated with a subclass of `Injected`, and one that is
+marked with its `Depends`. Other frameworks have markers of their own, such as `fastapi.Header`.
+pydantic ignores those, so the parameter would be published as an argument for any caller to choose.
 
 A marker is recognised by the package and name of its class, so no framework is imported.
 """
 
 import types
 import typing
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import typing_extensions
+
+from agora._errors import SchemaError
 
 #: For each package, the classes that mark a parameter as injected. Their subclasses count too.
 _MARKERS = {
@@ -35,6 +37,34 @@ _MAX_ALIAS_DEPTH = 20
 
 class Injected:
     """A parameter of this type is filled by the receiver and is no part of the schema."""
+
+
+class Depends:
+    """Marks a parameter that a provider fills: `db: Annotated[Db, Depends(open_db)]`.
+
+    The parameter is no part of the task's schema. The provider is a function, sync or async, and is
+    called once for each call. It may take a `Context`, and may have dependencies of its own.
+
+    A provider that yields its value is resumed when the task has ended, and gets the task's
+    exception if there is one. If it then fails, so does the call.
+    """
+
+    def __init__(self, provider: Callable[..., Any], /) -> None:
+        if not callable(provider):
+            raise SchemaError(
+                f"Depends takes a function, not a {type(provider).__name__}. "
+                "Write Depends(open_db), and do not call it."
+            )
+        self._provider = provider
+
+    def __repr__(self) -> str:
+        return f"Depends({getattr(self._provider, '__name__', self._provider)})"
+
+
+def provider_of(annotation: Any, default: Any) -> Callable[..., Any] | None:
+    """Return the provider that fills a parameter, if it has one. The outermost counts."""
+    markers = [part for part in (*_parts(annotation), default) if isinstance(part, Depends)]
+    return markers[-1]._provider if markers else None
 
 
 def is_injected(annotation: Any) -> bool:

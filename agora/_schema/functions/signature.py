@@ -16,9 +16,18 @@ from typing import Any
 
 from agora._errors import SchemaError
 from agora._schema.functions.docstrings import Entry, read_docstring, read_type
-from agora._schema.functions.injection import foreign_marker, is_injected
+from agora._schema.functions.injection import foreign_marker, is_injected, provider_of
 
 MISSING: Any = inspect.Parameter.empty
+#: A function with one of these as its result is a stream, even if it is no generator.
+_STREAM_TYPES = (
+    collections.abc.Iterator,
+    collections.abc.AsyncIterator,
+    collections.abc.AsyncIterable,
+    collections.abc.AsyncGenerator,
+)
+#: These make a stream only of a generator. On any other function they stand for a list.
+_GENERATOR_TYPES = (collections.abc.Iterable, collections.abc.Generator)
 _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 
 
@@ -53,12 +62,16 @@ class Signature:
     description: str
     #: The signature as `inspect` gives it, without the keywords in `fixed`.
     python: inspect.Signature
-    #: The parameters that a caller fills: all but `*args`, `**kwargs` and the context.
+    #: The parameters that a caller fills: all but `*args`, `**kwargs` and injected ones.
     parameters: tuple[Declaration, ...]
+    #: For a stream, its type is the list of all the items.
     result: Declaration
     #: The name of the parameter that takes the `Context`, if there is one.
     context: str | None
+    #: The provider of each parameter that is marked with `Depends`.
+    providers: dict[str, Callable[..., Any]]
     is_async: bool
+    is_stream: bool
     #: Keywords that a partial has set, and that a caller may not.
     fixed: set[str]
     #: The names that the function's annotations may use.
@@ -86,8 +99,6 @@ def read_signature(function: Callable[..., Any]) -> Signature:
     inner, fixed = innermost(function)
     owner = _named(function)
     name = getattr(owner, "__name__", None) or type(owner).__name__
-    if inspect.isgeneratorfunction(inner) or inspect.isasyncgenfunction(inner):
-        raise SchemaError(f"{name} is a generator. A task returns one value: return a list.")
     try:
         python = inspect.signature(function)
     except (TypeError, ValueError) as error:
@@ -100,6 +111,7 @@ def read_signature(function: Callable[..., Any]) -> Signature:
 
     parameters = []
     context = None
+    providers = {}
     for parameter in python.parameters.values():
         if parameter.kind in _VARIADIC:
             continue
@@ -107,23 +119,50 @@ def read_signature(function: Callable[..., Any]) -> Signature:
         declared = _declaration(
             parameter.name, parameter.annotation, entry, namespace, parameter.default
         )
-        if is_injected(declared.type):
+        if provider := provider_of(declared.type, declared.default):
+            providers[parameter.name] = provider
+        elif is_injected(declared.type):
             context = parameter.name
         else:
             parameters.append(declared)
     returned = function if inspect.isclass(function) else python.return_annotation
+    result = _declaration("return", returned, docs.result, namespace, MISSING)
+    kind = typing.get_origin(result.type) or result.type
+    is_stream = is_generator(function) or kind in _STREAM_TYPES
+    is_async = inspect.iscoroutinefunction(inner) or inspect.iscoroutinefunction(function)
+    if is_stream:
+        is_async |= inspect.isasyncgenfunction(inner) or hasattr(kind, "__aiter__")
+        result = _as_list(result)
     return Signature(
         function=function,
         name=name,
         description=docs.description,
         python=python,
         parameters=tuple(parameters),
-        result=_declaration("return", returned, docs.result, namespace, MISSING),
+        result=result,
         context=context,
-        is_async=inspect.iscoroutinefunction(inner) or inspect.iscoroutinefunction(function),
+        providers=providers,
+        is_async=is_async,
+        is_stream=is_stream,
         fixed=fixed,
         namespace=namespace,
     )
+
+
+def is_generator(function: Callable[..., Any]) -> bool:
+    """Return whether the plain function behind any wrappers yields."""
+    inner, _ = innermost(function)
+    return inspect.isgeneratorfunction(inner) or inspect.isasyncgenfunction(inner)
+
+
+def _as_list(result: Declaration) -> Declaration:
+    """Declare a stream's result as the list of its items, which is how its schema shows it."""
+    kind = typing.get_origin(result.type) or result.type
+    if kind in _STREAM_TYPES or kind in _GENERATOR_TYPES:
+        item, *_ = typing.get_args(result.type) or (Any,)
+        return replace(result, type=types.GenericAlias(list, item))
+    fault = result.fault or "it yields, so annotate it as in `-> Iterator[str]`"
+    return replace(result, type=MISSING, fault=fault)
 
 
 def _named(function: Any) -> Any:
@@ -152,6 +191,8 @@ def innermost(function: Any) -> tuple[Any, set[str]]:
 
 def _namespace(function: Any) -> dict[str, Any]:
     """Return the names that the function's annotations could see where it was defined."""
+    if inspect.isclass(function) and inspect.isfunction(function.__init__):
+        function = function.__init__
     names = dict(getattr(function, "__globals__", {}))
     # A postponed annotation may name a local of an enclosing function that is still running.
     for frame in reversed(_enclosing_frames(function)):

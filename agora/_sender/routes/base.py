@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Generator, Sequence
 from typing import Any
 
 from agora._errors import NotExecutedError
@@ -32,6 +33,17 @@ class Route(ABC):
     @abstractmethod
     def carry(self, call: Call) -> Any:
         """Make the call, and return its result as JSON data in the sender's own form."""
+
+    def stream(self, call: Call) -> Generator[Any, None, None]:
+        """Make a call whose result is a list, and yield that in parts, as `Target.stream` does."""
+        yield self.carry(call)
+
+    def carry_some(self, calls: Sequence[Call]) -> list[Any]:
+        """Make the first so many of these calls, and return each one's result or error.
+
+        The others have not run. An error that is raised is that of the first alone.
+        """
+        return [self.carry(calls[0])]
 
 
 class TypedRoute(Route):

@@ -1,6 +1,6 @@
 """Requests to an Agora receiver: their headers, their retries, and their replies' envelopes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from typing import Any, Protocol, TypeVar
 
 from agora import _json, _tracing
@@ -8,7 +8,7 @@ from agora._errors import AgoraError, ErrorCode, OutcomeUnknownError
 from agora._schema import notes
 from agora._targets.agora import legacy
 from agora._targets.context import CallContext, Retries
-from agora._wire import envelope
+from agora._wire import envelope, item_stream
 from agora._wire.exchange import Headers, HttpReply, HttpRequest, LocalReceiver
 from agora._wire.runs import KEY_HEADER, TIMEOUT_HEADER
 
@@ -58,17 +58,34 @@ class AgoraClient:
     ) -> envelope.Reply:
         """Send an envelope. A lost reply is asked for again only with a `key`, or if repeatable."""
         context.check_size(message)
-        headers = {**_headers(context), **_tracing.headers()}
+        headers = _tracing.headers()
         if key is not None:
             headers[KEY_HEADER] = key
             repeatable = True
         request = HttpRequest("POST", path, headers, message, repeatable=repeatable)
         return self._send_with_retries(context, request, self.read_reply)
 
+    def post_for_stream(
+        self, context: CallContext, message: bytes, *, repeatable: bool
+    ) -> envelope.Reply | Generator[bytes, None, None]:
+        """Send an envelope, and return the pieces of the stream that answers it, or its reply."""
+        context.check_size(message)
+        headers = {**_tracing.headers(), "Accept": item_stream.MEDIA_TYPE}
+        request = HttpRequest("POST", "", headers, message, repeatable=repeatable)
+        return self._send_with_retries(
+            context, request, lambda reply: reply.stream or self.read_reply(reply)
+        )
+
     def get(self, context: CallContext, path: str, **headers: str) -> HttpReply:
         """Make one attempt to read a path. An error says whether another may do better."""
-        request = HttpRequest("GET", path, {**context.headers, **headers})
-        reply = self._transport.send(request, context.deadline)
+
+        def send() -> HttpReply:
+            request = HttpRequest("GET", path, {**context.headers, **headers})
+            return self._transport.send(request, context.deadline)
+
+        reply = send()
+        if reply.status == 401 and context.renew_token():
+            reply = send()
         if reply.status not in (200, 204):
             raise envelope.http_error(reply, self.label, only_read=True)
         return reply
@@ -78,7 +95,7 @@ class AgoraClient:
 
     def get_listing(self, context: CallContext) -> dict[str, Any] | None:
         """Return the receiver's `/wellknown`, or None if it has no such route."""
-        request = HttpRequest("GET", "/wellknown", _headers(context))
+        request = HttpRequest("GET", "/wellknown", {})
         return self._send_with_retries(context, request, self._read_listing)
 
     def read_reply(self, reply: HttpReply) -> envelope.Reply:
@@ -100,8 +117,9 @@ class AgoraClient:
         retries = Retries(context, only_reads=only_reads, repeatable=request.repeatable)
         while True:
             reply = None
+            headers = {**_headers(context), **request.headers}
             try:
-                reply = self._transport.send(request, context.deadline)
+                reply = self._transport.send(request._replace(headers=headers), context.deadline)
                 return read(reply)
             except AgoraError as error:
                 retries.pause_or_raise(error, reply.headers if reply else {})

@@ -62,5 +62,13 @@ def _task_in(document: Document, spelling: str, notes: Any) -> TaskSpec | None:
         version=document.hash,
         supports_runs=document.has_runs,
         notes=Notes.from_json(notes),
+        errors=_errors_in(offer.errors),
         spelling=spelling,
     )
+
+
+def _errors_in(listed: Any) -> list[dict[str, Any]]:
+    """Return the declared errors that have a code."""
+    if not isinstance(listed, list):
+        return []
+    return [error for error in listed if isinstance(as_object(error).get("code"), str)]

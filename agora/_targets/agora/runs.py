@@ -30,7 +30,8 @@ class RemoteRuns:
         self._client = client
         self._context = context
         self._label = client.label
-        self.retry_seconds = timeout
+        self._timeout = timeout
+        self.retry_seconds = timeout if context.retry_seconds is None else context.retry_seconds
 
     def start(
         self, task: TaskSpec, arguments: bytes, run_options: RunOptions, wait: float
@@ -94,7 +95,7 @@ class RemoteRuns:
         return False
 
     def control(self, run_id: str, control: Control) -> None:
-        context = self._context.renewed(self.retry_seconds)
+        context = self._context.renewed(self._timeout)
         message = wire.write_control(control)
         self._client.post(context, message, f"/runs/{run_id}/controls", repeatable=True)
 
@@ -103,7 +104,7 @@ class RemoteRuns:
         return Event(fields["sequence"], fields["kind"], fields["data"], fields["time"])
 
     def _get(self, path: str, wait: float = 0, timeout: float = math.inf) -> Any:
-        seconds = min(wait + min(self.retry_seconds, _REPLY_SECONDS), timeout)
+        seconds = min(wait + min(self._timeout, _REPLY_SECONDS), timeout)
         reply = self._client.get(self._context.renewed(seconds), path)
         return self._client.read_reply(reply).body
 
@@ -115,7 +116,7 @@ class RemoteRuns:
         message = b'%b,"body":%b}' % (head[:-1], body)
         # With a key of our own, a lost reply can be asked for again.
         key = run_options.key or new_id()
-        seconds = self.retry_seconds
+        seconds = self._timeout
         if wait:  # the caller is waiting for the result, and no longer than the run may take
             seconds = min(max(seconds, wait), run_options.timeout or math.inf) + ENDING_SECONDS
         try:

@@ -1,8 +1,9 @@
 """An Agora receiver as a target."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Generator, Sequence
 from typing import Any
 
+from agora._errors import AgoraError, ErrorCode, NotExecutedError
 from agora._models.base import Conversation
 from agora._runs.client.interface import RunClient
 from agora._targets.agora.client import AgoraClient, Transport
@@ -10,10 +11,11 @@ from agora._targets.agora.conversation import RemoteConversation
 from agora._targets.agora.legacy import Dialect
 from agora._targets.agora.listing import read_listing
 from agora._targets.agora.runs import RemoteRuns
+from agora._targets.agora.streams import read_parts
 from agora._targets.catalog import Catalog
 from agora._targets.context import CallContext
 from agora._targets.interface import ConversationProtocol, Target
-from agora._wire import envelope, typed_task
+from agora._wire import batch, envelope, typed_task
 from agora._wire.hashes import is_hash
 from agora._wire.task_spec import TaskSpec
 
@@ -25,6 +27,7 @@ class AgoraTarget(Target):
         self.label = transport.label
         self._client = AgoraClient(transport)
         self._dialect = Dialect()
+        self._takes_batches = True
         #: The last listing and its catalog, since parsing a long one again could take seconds.
         self._last_read: tuple[dict[str, Any], Catalog] = ({}, Catalog())
 
@@ -53,6 +56,37 @@ class AgoraTarget(Target):
         reply = self._client.post(context, request, key=key, repeatable=task.only_reads)
         return typed_task.read_result(reply.body)
 
+    def stream(
+        self, task: TaskSpec, arguments: bytes, context: CallContext
+    ) -> Generator[Any, None, None]:
+        task.check_callable()
+        seconds = context.deadline - context.started
+        request = envelope.write_request(arguments, task.spelling)
+        reply = self._client.post_for_stream(context, request, repeatable=task.only_reads)
+        if isinstance(reply, envelope.Reply):
+            yield typed_task.read_result(reply.body)
+        else:
+            yield from read_parts(reply, self.label, context.limits.max_reply_bytes, seconds)
+
+    def call_batch(
+        self, task: TaskSpec, calls: Sequence[batch.BatchedCall], context: CallContext
+    ) -> list[Any] | None:
+        # Only a receiver that has runs is known to refuse a request with no body.
+        if not (self._takes_batches and task.supports_runs):
+            return None
+        task.check_callable()
+        request = batch.write_request(task.spelling, calls)
+        repeatable = task.only_reads or all(call.key for call in calls)
+        try:
+            reply = self._client.post(context, request, repeatable=repeatable)
+        except NotExecutedError as refusal:
+            if refusal.code == ErrorCode.INVALID_REQUEST:
+                self._takes_batches = False
+            elif refusal.code != ErrorCode.TOO_LARGE:
+                raise
+            return None
+        return [_outcome(body) for body in batch.read_reply(reply.body, len(calls))]
+
     def runs(self, context: CallContext, timeout: float) -> RunClient:
         return RemoteRuns(self._client, context, timeout)
 
@@ -63,3 +97,10 @@ class AgoraTarget(Target):
 
     def close(self) -> None:
         self._client.close()
+
+
+def _outcome(body: Any) -> Any:
+    try:
+        return typed_task.read_result(body)
+    except AgoraError as error:
+        return error

@@ -64,7 +64,7 @@ class HttpTransport:
             return HttpReply(response.status_code, self._read_body(response), _headers(response))
 
     def _send(self, request: HttpRequest, deadline: float) -> HttpReply:
-        if "Last-Event-ID" in request.headers:
+        if request.headers.get("Accept") == "text/event-stream":
             return self.open_stream(request, deadline)
         return self.exchange(request, deadline)
 
@@ -149,7 +149,7 @@ def _is_event_stream(response: requests.Response) -> bool:
 def _stream(response: requests.Response, attempt: Attempt) -> Generator[bytes, None, None]:
     """Yield a stream in bounded pieces. One that breaks or falls silent just ends.
 
-    Its reader then opens another. It is also the reader that bounds the size of an event.
+    It is the reader that knows whether the stream was whole, and bounds the size of an event.
     """
     with contextlib.closing(response), contextlib.suppress(HttpFailure):
         attempt.deadline = time.monotonic() + SILENCE_SECONDS

@@ -5,7 +5,6 @@ from typing import Any
 from urllib.parse import urljoin, urlsplit, urlunsplit
 
 from agora._errors import AgoraError
-from agora._retries import pause_before_retry
 from agora._targets.context import CallContext, Retries
 from agora._targets.http.transport import HttpTransport
 from agora._targets.openapi.replies import BUSY
@@ -56,7 +55,7 @@ class Origin:
                 retries.pause_or_raise(error, {})
                 continue
             may_repeat = request.repeatable and reply.status in BUSY
-            if not (may_repeat and pause_before_retry(attempt, reply.headers, context.deadline)):
+            if not (may_repeat and context.pause_before_retry(attempt, reply.headers)):
                 break
         return reply
 

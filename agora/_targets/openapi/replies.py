@@ -146,7 +146,10 @@ def error_of(reply: HttpReply, what: str, *, only_reads: bool) -> AgoraError:
 
     code: str | None = _CODES.get(status)
     if "problem+json" in reply.headers.get("content-type", ""):
-        code = read_code(as_object(details).get("code")) or code
+        problem = as_object(details)
+        code = read_code(problem.get("code")) or code
+        if "ran" in problem and problem.get("details") is not None:  # as a receiver writes them
+            details = problem["details"]
     if status in (502, 504) and not only_reads:  # from a proxy, which lost the service's own reply
         return InterruptedTaskError(
             f"{message.rstrip('.')}. The task may have run.",

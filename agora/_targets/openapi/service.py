@@ -45,7 +45,9 @@ class Service:
     def send(self, operation: Operation, request: Request, context: CallContext) -> HttpReply:
         """Send a request with its credentials, and return the reply whatever its status."""
         reply = self._send_authorized(operation, request, context)
-        has_dropped_token = reply.status == 401 and self._access_tokens.forget()
+        if reply.status != 401:
+            return reply
+        has_dropped_token = self._access_tokens.forget() or context.renew_token()
         if has_dropped_token and operation.only_reads:
             return self._send_authorized(operation, request, context)
         return reply

@@ -42,7 +42,12 @@ class OpenApiTarget(Target):
         self._last_read: tuple[Specification, Catalog] | None = None
 
     def discover(self, context: CallContext) -> Catalog:
-        spec = self._specification(context)
+        try:
+            spec = self._specification(context)
+        except AgoraError as error:
+            if error.code != ErrorCode.UNAUTHORIZED or not context.renew_token():
+                raise
+            spec = self._specification(context)
         if self._last_read is None or self._last_read[0] is not spec:
             self._last_read = (spec, self._catalog_of(spec))
         return self._last_read[1]

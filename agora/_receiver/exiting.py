@@ -1,4 +1,4 @@
-"""Draining at the process's exit, for a receiver whose server is not ours and keeps the signals."""
+"""Draining at the process's exit, for a receiver that no server of ours will shut down."""
 
 import atexit
 import contextlib
@@ -6,11 +6,23 @@ import logging
 import threading
 import time
 import weakref
+from typing import Protocol
 
-from agora._receiver.receiver import Receiver
+from agora._limits import Limits
+from agora._receiver.runs.lifecycle import Lifecycle
 from agora._threads import shared
 
 log = logging.getLogger("agora.server")
+
+
+class Receiver(Protocol):
+    """What the exit hooks need of an `agora.Receiver`."""
+
+    name: str
+    _limits: Limits
+    _lifecycle: Lifecycle
+
+    def shutdown(self, timeout: float | None = None) -> None: ...
 
 
 def drain_at_exit(receiver: Receiver) -> None:
