@@ -2,7 +2,7 @@ openapi: 3.1.0
 info:
   title: Agora receiver
   version: "1"
-  description: The routes under a receiver's base URL. README.md and runs.md are the authority.
+  description: The routes under a receiver's base URL. README.md, runs.md and extensions.md are the authority.
 security:
   - {}
   - bearer: []
@@ -14,7 +14,14 @@ paths:
       parameters:
         - $ref: "#/components/parameters/Key"
         - {name: Agora-Timeout, in: header, schema: {type: number, minimum: 0, maximum: 1.0e+15}}
-      requestBody: {$ref: "#/components/requestBodies/Request"}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              oneOf:
+                - $ref: schemas/request.json
+                - $ref: schemas/batch.json
       responses:
         "200": {$ref: "#/components/responses/Reply"}
         4XX: {$ref: "#/components/responses/Refusal"}
@@ -205,6 +212,8 @@ components:
             oneOf:
               - $ref: schemas/success.json
               - $ref: schemas/failure.json
+        text/event-stream:
+          schema: {type: string, description: A stream of items that was asked for.}
     Run:
       description: The run as it stands.
       content:

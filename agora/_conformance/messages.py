@@ -80,6 +80,14 @@ def misnumbered(events: list[dict[str, Any]]) -> list[Any]:
     return wrong
 
 
+def streamed(events: list[dict[str, Any]]) -> dict[str, Any]:
+    """Return the items of a stream, however it has grouped them, and its last event's data."""
+    bodies = [event.get("json") for event in events]
+    groups = [body.get("result") for body in bodies if isinstance(body, dict)]
+    items = [item for group in groups if isinstance(group, list) for item in group]
+    return {"items": items, "last": bodies[-1] if bodies else None}
+
+
 def transcribe(mark: str, start: str, headers: Iterable[tuple[str, str]], body: bytes) -> list[str]:
     lines = [start, *(f"{name}: {value}" for name, value in headers)]
     if body:

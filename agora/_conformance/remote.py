@@ -9,7 +9,15 @@ from typing import Any
 from urllib.parse import quote, urlsplit
 
 from agora._conformance.documents import describe_listing
-from agora._conformance.messages import CannotRun, Seen, events_in, message, misnumbered, transcribe
+from agora._conformance.messages import (
+    CannotRun,
+    Seen,
+    events_in,
+    message,
+    misnumbered,
+    streamed,
+    transcribe,
+)
 from agora._conformance.patterns import Missing, fill
 from agora._conformance.raw_client import RawClient
 from agora._conformance.scripted import Scripted
@@ -135,6 +143,7 @@ class Remote:
         subject["elsewhere"] = [sent["route"] for sent in self._elsewhere.requests[fetched:]]
         if _is_stream(subject["headers"].get("content-type", "")):
             subject["events"] = events_in(subject["text"])[:events]
+            subject["streamed"] = streamed(subject["events"])
             subject["misnumbered"] = misnumbered(subject["events"])
         if path == "/wellknown" and status == 200 and isinstance(subject.get("json"), dict):
             subject.update(describe_listing(subject["json"]))

@@ -61,9 +61,10 @@ async def _drive_async(client: AbstractAsyncContextManager[Calls]) -> None:
         scenarios = _scenarios(calls, timing.async_latency, timing.async_throughput)
         while line := await asyncio.to_thread(sys.stdin.readline):
             name, seconds = json.loads(line)
+            name, *callers = name.split()  # "concurrent 64" gives the number of callers
             measure, call, cases = scenarios[name]
-            await measure(call, cases, WARM_UP_SECONDS)
-            print(await measure(call, cases, seconds), flush=True)
+            await measure(call, cases, WARM_UP_SECONDS, *map(int, callers))
+            print(await measure(call, cases, seconds, *map(int, callers)), flush=True)
 
 
 def _scenarios(calls: Calls, latency: Callable, throughput: Callable) -> dict[str, tuple]:

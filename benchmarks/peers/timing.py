@@ -37,9 +37,11 @@ def throughput(call: Callable, cases: Cases, seconds: float) -> float:
     return calls / (perf_counter() - start)
 
 
-async def async_throughput(call: Callable, cases: Cases, seconds: float) -> float:
+async def async_throughput(
+    call: Callable, cases: Cases, seconds: float, count: int = CALLERS
+) -> float:
     start = perf_counter()
-    callers = [_async_durations(call, cases, start + seconds) for _ in range(CALLERS)]
+    callers = [_async_durations(call, cases, start + seconds) for _ in range(count)]
     calls = sum(map(len, await asyncio.gather(*callers)))
     return calls / (perf_counter() - start)
 

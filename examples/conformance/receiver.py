@@ -5,6 +5,7 @@ agora check http://127.0.0.1:5000
 """
 
 import time
+from collections.abc import Iterator
 from typing import Any
 
 from pydantic import BaseModel
@@ -44,6 +45,20 @@ def crash(secret: str) -> Any:
 def broken() -> int:
     """Break the output schema."""
     return "oops"  # type: ignore[return-value]
+
+
+class Stopped(agora.TaskError):
+    """The count was told to fail."""
+
+    code = "stopped"
+    details: int
+
+
+def count_up(n: int, fail: bool) -> Iterator[int]:
+    """Give the integers from 0 to n - 1, and then perhaps fail."""
+    yield from range(n)
+    if fail:
+        raise Stopped("Told to fail.", details=n)
 
 
 def ask(question: str, context: agora.Context) -> Any:
@@ -88,6 +103,7 @@ def make_receiver(**options: Any) -> agora.Receiver:
     receiver = agora.Receiver(name="conformance", store=":memory:", **options)
     for task in (echo, add, fail, crash, broken, ask, patience):
         receiver.task(task, task_id=f"conformance.{task.__name__}")
+    receiver.task(count_up, task_id="conformance.count", raises=[Stopped])
     receiver.protocol(COUNTER)(count)
     Tally.register(receiver, "conformance.tally")
     receiver.subscribe("conformance.news", "conformance.tally")

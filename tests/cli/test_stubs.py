@@ -3,8 +3,10 @@ import datetime
 import enum
 import functools
 import importlib.util
+import os
 import sys
 import uuid
+from collections.abc import Iterator
 from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -273,3 +275,58 @@ def test_a_peer_whose_fields_lie_outside_properties_can_still_be_called(fake_pee
 
 def test_an_empty_receiver_gives_a_module_that_loads(url, load):
     assert isinstance(load().sender, agora.Sender)
+
+
+def test_stubs_carry_streams_and_errors_and_can_be_async(receiver, url, tmp_path):
+    class Shortfall(BaseModel):
+        missing: Decimal
+
+    class NoFunds(agora.TaskError):
+        """The account holds too little."""
+
+        code = "no_funds"
+        details: Shortfall
+
+    @receiver(raises=[NoFunds])
+    def pay(amount: Decimal) -> str:
+        raise NoFunds("Short.", details=Shortfall(missing=amount))
+
+    @receiver(raises=[NoFunds])
+    def count(n: int) -> Iterator[int]:
+        yield from range(n)
+
+    (tmp_path / "now.py").write_text(cli("stubs", url).stdout)
+    (tmp_path / "later.py").write_text(cli("stubs", url, "--async").stdout)
+    (tmp_path / "use.py").write_text(USE)
+    done = run_python("use.py", url)
+    assert done.stdout.splitlines() == ["[0, 1]", "2", "[0, 1, 2]", "3"], done.stderr
+    checked = run_python(
+        "-m", "mypy", "--strict", "use.py", env={**os.environ, "MYPYPATH": str(ROOT)}
+    )
+    assert checked.returncode == 0, checked.stdout
+
+
+USE = """
+import asyncio, sys
+from decimal import Decimal
+import later, now
+
+url = sys.argv[1]
+numbers: list[int] = list(now.count.at(url)(2))
+print(numbers)
+try:
+    receipts: list[str] = list(now.pay.at(url).map([{"amount": Decimal(2)}]))
+except now.NoFunds as error:
+    print(error.details.missing)
+
+async def main() -> None:
+    print([n + 0 async for n in later.count.at(url)(3)])
+    try:
+        async for receipt in later.pay.at(url).map([]):
+            print(receipt.upper())
+        await later.pay.at(url)(Decimal(3))
+    except later.NoFunds as error:
+        print(error.details.missing)
+
+asyncio.run(main())
+"""

@@ -8,6 +8,7 @@ import secrets
 import time
 import urllib.request
 
+from tests.conformance.broken_extensions import EXTENSION_FAULTS
 from tests.conformance.broken_runs import RUN_FAULTS
 from tests.conformance.tampering import (
     OTHER_TOKEN,
@@ -351,4 +352,5 @@ FAULTS: list[tuple[str, str, Faulty]] = [
     ),
     ("ERR-4", "stops serving", dies_of_depth()),
     *RUN_FAULTS,
+    *EXTENSION_FAULTS,
 ]

@@ -98,6 +98,8 @@ def call():
     if reply.get("status") != "success" or (len(reply) > 2 and FAULT == "refuses unknown fields"):
         raise Failed
     body = reply["body"]
+    if "error" in body and "errors" in task and FAULT == "knows only declared errors":
+        raise Failed
     if "result" in body:
         if not body["result"] and FAULT == "tests the result's truth":
             raise Failed

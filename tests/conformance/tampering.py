@@ -92,7 +92,7 @@ def with_fault(receiver, fault):
         built = EnvironBuilder(method=sent.method, headers=sent.headers, data=sent.content)
         environ = {**built.get_environ(), "PATH_INFO": sent.path, "QUERY_STRING": sent.query}
         reply = Response.from_app(sound, environ)
-        if reply.mimetype == "text/event-stream":
+        if reply.mimetype == "text/event-stream" and sent.method == "GET":
             run = ask(dataclasses.replace(sent, path=sent.path.removesuffix("/events"))).body
             reply.data = _events_until(reply, run["sequence"])
         headers = omit(dict(reply.headers), "Content-Length")

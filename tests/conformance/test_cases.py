@@ -13,7 +13,9 @@ from agora._conformance.suite import CASES, read_suite, shipped_suite
 from tests.support import ROOT
 
 SUITE = shipped_suite()
-SPEC = "".join((ROOT / "spec" / page).read_text() for page in ("README.md", "runs.md"))
+SPEC = "".join(
+    (ROOT / "spec" / page).read_text() for page in ("README.md", "runs.md", "extensions.md")
+)
 ENDS = ("receiver", "sender")
 
 

@@ -33,6 +33,7 @@ FAULTS = {
     "never gives up": "ERR-6",
     "does not pause": "ERR-7",
     "ignores the HTTP status": "ERR-8",
+    "knows only declared errors": "DECL-3",
 }
 
 

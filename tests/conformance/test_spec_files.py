@@ -19,7 +19,7 @@ from agora._receiver.wire.run_routes import ROUTES
 from agora._targets.agora.listing import read_listing
 from agora._wire.document import read_document
 from agora._wire.sources import text_from
-from examples.conformance.receiver import COUNTER, Add, make_receiver
+from examples.conformance.receiver import COUNTER, Add, count_up, make_receiver
 from examples.conformance.sender import call
 from examples.timezones import clock
 from tests.conformance.tampering import with_fault
@@ -129,6 +129,25 @@ def test_our_receiver_agrees_with_the_request_vectors(served, which, status):
         assert fits("failure", reply.json())
 
 
+@pytest.mark.parametrize(("which", "status"), [("valid", 200), ("invalid", 400)])
+def test_our_receiver_agrees_with_the_batch_vectors(served, which, status):
+    for message in VECTORS["messages"]["batch"][which]:
+        assert requests.post(served, json=message).status_code == status, message
+
+
+@messages("stream-event", "invalid")
+def test_our_sender_takes_no_item_from_an_invalid_event(cleanup, sender, message):
+    def spoil(sent, ask):
+        reply = ask(sent)
+        if sent.method == "POST":
+            reply.raw = b"data: %b\n\n%b" % (json.dumps(message).encode(), reply.raw)
+        return reply
+
+    url = cleanup.enter_context(with_fault(make_receiver(), spoil).start(port=0)).url
+    with fails("invalid_reply"):
+        next(sender.task(task_id="conformance.count")(count_up).at(url)(1, False))
+
+
 @messages("success", "valid")
 def test_our_sender_reads_a_valid_success(fake_peer, sender, message):
     with sender.conversation(fake_peer(lambda request: (200, message)).url) as talk:
@@ -172,7 +191,7 @@ def test_our_sender_takes_no_result_from_an_invalid_task_reply(told, message):
 def test_our_receivers_messages_fit_the_schemas(served):
     published = requests.get(f"{served}/wellknown").json()
     assert fits("wellknown", published)
-    assert [fits("metadata", metadata(text)) for (text,) in published.values()] == [True] * 8
+    assert [fits("metadata", metadata(text)) for (text,) in published.values()] == [True] * 9
     for body in ({"a": 1, "b": 2}, {"a": 1}):
         sent = {"protocolHash": hash_for(served, "conformance.add"), "body": body}
         reply = requests.post(served, json=sent).json()
