@@ -1,7 +1,7 @@
 """The error tree and its stable codes."""
 
 from enum import StrEnum
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 
 class ErrorCode(StrEnum):
@@ -57,6 +57,11 @@ class AgoraError(Exception):
 
     code: str = ErrorCode.INTERNAL
     status: int | None = None
+    # A subclass may have a constructor of its own that does not call this one.
+    message = ""
+    retryable = False
+    if not TYPE_CHECKING:  # an annotation here would give every declared error's details a type
+        details = None
 
     def __init__(
         self,

@@ -14,7 +14,7 @@ import contextvars
 import inspect
 import threading
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeVar
 
 from agora._threads import shared, start_thread
 
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     import asyncio
     from concurrent.futures import Future
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 #: Is given a function that cancels an awaitable. Any thread may call that.
@@ -34,7 +35,12 @@ _chosen_loop: contextvars.ContextVar["asyncio.AbstractEventLoop | None"] = conte
 _loop_thread: contextvars.ContextVar[threading.Thread | None] = contextvars.ContextVar(
     "loop_thread", default=None
 )
+#: Whether that loop's thread is waiting for this one.
+_is_awaited_by_loop = contextvars.ContextVar("is_awaited_by_loop", default=False)
 _UNSET: Any = object()
+
+#: For how long a portal whose asyncio task was cancelled still takes clean-ups.
+CLEAN_UP_SECONDS = 30
 
 
 class CoroutineCancelled(RuntimeError):
@@ -49,6 +55,22 @@ def use_loop(loop: "asyncio.AbstractEventLoop | None") -> None:
 def on_task_loop() -> bool:
     """Return whether this code is part of an async task, and so must not block."""
     return _loop_thread.get() is threading.current_thread()
+
+
+def is_loop_blocked() -> bool:
+    """Return whether this is blocking code for which an async task waits, and its loop with it."""
+    return on_task_loop() or _is_awaited_by_loop.get()
+
+
+def for_other_thread(work: Callable[P, T]) -> Callable[P, T]:
+    """Wrap work for which this thread will wait, so that it knows if that blocks a loop."""
+    is_blocked = is_loop_blocked()
+
+    def wrapped(*args: P.args, **kwargs: P.kwargs) -> T:
+        _is_awaited_by_loop.set(is_blocked)
+        return work(*args, **kwargs)
+
+    return wrapped
 
 
 def running_loop() -> "asyncio.AbstractEventLoop | None":
@@ -83,13 +105,17 @@ class _Job:
         self.task: asyncio.Task[Any] | None = None
 
     def cancel(self) -> None:
-        self.is_cancelled = True
-        if self.task is not None:
+        if self.task is None:
+            self.fail(CoroutineCancelled("The coroutine was cancelled."))
+        elif not self.is_cancelled:
+            self.is_cancelled = True
             self.task.cancel()
 
     def fail(self, error: BaseException) -> None:
         from concurrent.futures import InvalidStateError
 
+        if self.task is None and not self.outcome.done() and inspect.iscoroutine(self.awaitable):
+            self.awaitable.close()  # or Python would warn that it was never awaited
         with contextlib.suppress(InvalidStateError):  # it has ended already
             self.outcome.set_exception(error)
 
@@ -98,9 +124,18 @@ class Portal:
     """Awaits things for one thread, in one asyncio task. It costs nothing until it is first used.
 
     Context variables pass both ways, as if the thread had run the async code itself.
+
+    Args:
+        on_cancelled: Called if the asyncio task is cancelled between two awaitables: by a task
+            group or a timeout that is still open in it, or because the loop is ending.
+
+    Attributes:
+        is_abandoned: Whether `abandon` has been called.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, on_cancelled: Callable[[], None] = lambda: None) -> None:
+        self.is_abandoned = False
+        self._on_cancelled = on_cancelled
         self._loop: asyncio.AbstractEventLoop | None = None
 
     def __enter__(self) -> Self:
@@ -129,6 +164,12 @@ class Portal:
             variable.set(setting)
         return result
 
+    def abandon(self) -> None:
+        """Say that nobody waits for this thread's work, and cancel what it is awaiting."""
+        self.is_abandoned = True
+        if self._loop is not None:
+            self._on_loop(self._latest.cancel)
+
     def _open(self, first: _Job) -> None:
         import asyncio
 
@@ -136,7 +177,7 @@ class Portal:
         self._jobs.put_nowait(first)
         loop = _chosen_loop.get() or shared.once(_start_lasting_loop)
         # Async code may make a blocking call to an async task. Its own loop cannot run that.
-        is_blocked = on_task_loop() or loop is running_loop()
+        is_blocked = is_loop_blocked() or loop is running_loop()
         self._loop = asyncio.new_event_loop() if is_blocked else loop
         self._serving: Future[None] = asyncio.run_coroutine_threadsafe(self._serve(), self._loop)
         self._serving.add_done_callback(lambda _: self._fail_latest())
@@ -149,38 +190,53 @@ class Portal:
             self._loop.call_soon_threadsafe(work, *arguments)
 
     def _fail_latest(self) -> None:
-        job = self._latest
-        if not job.outcome.done() and inspect.iscoroutine(job.awaitable) and job.task is None:
-            job.awaitable.close()  # or Python would warn that it was never awaited
-        job.fail(CoroutineCancelled("The event loop has stopped."))
+        self._latest.fail(CoroutineCancelled("The event loop has stopped."))
 
     async def _serve(self) -> None:
         import asyncio
 
-        while (job := await self._jobs.get()) is not None:
-            for variable, setting in job.variables.items():
-                variable.set(setting)
-            _chosen_loop.set(self._loop)
-            _loop_thread.set(threading.current_thread())
-            before = contextvars.copy_context()
-            task = asyncio.current_task()
-            assert task is not None
-            job.task = task
-            if job.is_cancelled:
-                task.cancel()
+        was_cancelled = False
+        while True:
             try:
-                result = await job.awaitable
+                job = await self._jobs.get()
             except asyncio.CancelledError:
-                task.uncancel()
-                job.fail(CoroutineCancelled("The coroutine was cancelled."))
-            except (SystemExit, KeyboardInterrupt) as error:
-                job.fail(RuntimeError(f"The coroutine raised {error!r}."))
-            except BaseException as error:
-                job.fail(error)
-            else:
-                job.variables = _set_since(before)
-                job.outcome.set_result(result)
-            job.task = None
+                if not was_cancelled:  # What was entered in this task must still be left in it.
+                    was_cancelled = True
+                    loop = asyncio.get_running_loop()
+                    loop.call_later(CLEAN_UP_SECONDS, self._jobs.put_nowait, None)
+                    self._on_cancelled()
+                continue
+            if job is None:
+                return
+            if not job.outcome.done():
+                await self._do(job)
+
+    async def _do(self, job: _Job) -> None:
+        import asyncio
+
+        for variable, setting in job.variables.items():
+            variable.set(setting)
+        _chosen_loop.set(self._loop)
+        _loop_thread.set(threading.current_thread())
+        _is_awaited_by_loop.set(False)
+        before = contextvars.copy_context()
+        task = asyncio.current_task()
+        assert task is not None
+        job.task = task
+        try:
+            result = await job.awaitable
+        except asyncio.CancelledError:
+            job.fail(CoroutineCancelled("The coroutine was cancelled."))
+        except (SystemExit, KeyboardInterrupt) as error:
+            job.fail(RuntimeError(f"The coroutine raised {error!r}."))
+        except BaseException as error:
+            job.fail(error)
+        else:
+            job.variables = _set_since(before)
+            job.outcome.set_result(result)
+        job.task = None
+        if job.is_cancelled:
+            task.uncancel()
 
 
 def _set_since(before: contextvars.Context) -> dict[contextvars.ContextVar[Any], Any]:

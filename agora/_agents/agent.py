@@ -134,7 +134,7 @@ class Agent:
         task = serve(self._profile, receiver, origin)
         with _task_lock:
             # A receiver that includes the agent's own is the one that will be served.
-            if self._served_task is None or origin.hooks:
+            if self._served_task is None or origin.inclusions:
                 object.__setattr__(self, "_served_task", task)
 
     def _check_settings(self) -> None:

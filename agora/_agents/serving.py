@@ -51,7 +51,7 @@ class AgentTask(TaskHandler):
         task_id = (path or origin.prefix) + profile.name
         contract = build_contract(signature, Overrides(profile.does), task_id)
         max_bytes = receiver._limits.max_reply_bytes
-        super().__init__(signature, contract, max_bytes, durable=True, included_hooks=origin.hooks)
+        super().__init__(signature, contract, max_bytes, durable=True, origin=origin)
         self.name = profile.name
         self._profile = profile
         self._registry = receiver._registry
@@ -116,7 +116,8 @@ class AgentTask(TaskHandler):
     def _run(self, prompt: str, ctx: Context) -> Any:
         execution = ctx._execution
         assert execution is not None
-        ctx._hooks = (*ctx._hooks[:1], *self.included_hooks)  # so that they hold for its tools
+        included = [hooks for _, hooks in self.origin.inclusions]
+        ctx._hooks = (*ctx._hooks[:1], *included)  # so that they hold for its tools
         transcript = Transcript(execution)
         attributes = {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": self.name}
         try:

@@ -34,11 +34,12 @@ def read_providers(
 def _read_provider(provider: Provider) -> Signature | None:
     """Return a provider's signature, or None for a built-in, which has none to read."""
     try:
-        signature = read_signature(provider)
-    except SchemaError:
+        inspect.signature(provider)
+    except (TypeError, ValueError):
         return None
+    signature = read_signature(provider)
     for declared in signature.parameters:
-        if declared.default is MISSING or declared.marker:
+        if declared.default is MISSING or declared.marker or declared.fault:
             why = declared.fault or "nothing fills it"
             raise SchemaError(
                 f"{declared.label} of the provider {signature.name}: {why}. A provider takes only "

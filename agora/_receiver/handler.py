@@ -4,7 +4,6 @@
 model's tool. So middleware and providers hold alike for all of those.
 """
 
-from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +11,7 @@ from agora import _json
 from agora._errors import AgoraError, ErrorCode
 from agora._receiver.context import Context
 from agora._receiver.dependencies import read_providers
-from agora._receiver.hooks import Hooks
+from agora._receiver.hooks import OWN, Level, Origin
 from agora._receiver.invocation import Invocation
 from agora._receiver.item_pipe import ItemPipe
 from agora._receiver.masking import BadResult, as_caller_sees, log, masked
@@ -33,7 +32,7 @@ class TaskHandler:
     Attributes:
         durable: Whether a run of it resumes after a crash.
         needs_run: Whether even a plain call of it must be made as a run.
-        included_hooks: Those of the receivers that it was included from, outermost first.
+        origin: The receivers that it was included from.
     """
 
     needs_run = False
@@ -44,14 +43,14 @@ class TaskHandler:
         contract: Contract,
         max_reply_bytes: int,
         durable: bool = False,
-        included_hooks: Sequence[Hooks] = (),
+        origin: Origin = OWN,
     ) -> None:
         self._max_reply_bytes = max_reply_bytes
         self.durable = durable
         self.contract = contract
         self.signature = signature
         self.providers = read_providers(signature)
-        self.included_hooks = included_hooks
+        self.origin = origin
         self._label = f"Task {contract.task_id}"
 
     @cached_property
@@ -105,10 +104,12 @@ class TaskHandler:
             pipe: For a stream, takes the items as they are made. The result then has none.
         """
         arguments = self.check(data)
-        hooks = (*context._hooks, *self.included_hooks)
-        invocation = Invocation(self, hooks, context, instance, pipe)
+        task_id = self.contract.task_id
+        levels = [Level(hooks, task_id) for hooks in context._hooks]
+        levels += self.origin.levels(task_id)
+        invocation = Invocation(self, levels, context, instance, pipe)
         try:
-            return invocation.run(self.contract.task_id, arguments)
+            return invocation.run(task_id, arguments)
         except BaseException as error:
             raise as_caller_sees(error, self._label, self.contract.errors) from None
 

@@ -11,6 +11,7 @@ A stream is the same, with the whole of its generator as the third layer.
 """
 
 import contextlib
+import functools
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterator, Sequence
 from typing import Any, Protocol
 
@@ -19,7 +20,7 @@ from agora._errors import ErrorCode, TaskError
 from agora._loops import CancelBy, CoroutineCancelled, Portal
 from agora._receiver.context import Context
 from agora._receiver.dependencies import Dependencies, call_with
-from agora._receiver.hooks import Hooks, Provider, TaskCall, through_middleware
+from agora._receiver.hooks import Level, Provider, TaskCall, through_middleware
 from agora._receiver.item_pipe import ItemPipe
 from agora._receiver.masking import BadResult
 from agora._receiver.pending import all_awaited
@@ -55,14 +56,15 @@ class Invocation:
     def __init__(
         self,
         task: Invocable,
-        hooks: Sequence[Hooks],
+        levels: Sequence[Level],
         context: Context,
         instance: Sequence[object],
         pipe: ItemPipe | None,
     ) -> None:
         self._task = task
-        self._hooks = hooks
-        self._middleware = [each for level in hooks for each in level.middleware]
+        self._levels = levels
+        self._hooks = [level.hooks for level in levels]
+        self._has_middleware = any(hooks.middleware for hooks in self._hooks)
         self._context = context
         self._instance = instance
         self._pipe = pipe
@@ -73,13 +75,15 @@ class Invocation:
 
     def run(self, task_id: str, arguments: dict[str, Any]) -> bytes:
         """Make the call with checked arguments, and return its result as JSON text."""
-        call = TaskCall(task_id, arguments, self._context.caller, self._context.claims)
+        chain = [
+            (middleware, TaskCall(known_as, arguments, self._context.caller, self._context.claims))
+            for hooks, known_as in self._levels
+            for middleware in hooks.middleware
+        ]
         with Portal() as portal:
-            value = through_middleware(
-                self._middleware, call, portal, lambda portal: self._execute(arguments, portal)
-            )
+            value = through_middleware(chain, portal, functools.partial(self._execute, arguments))
         is_stream = self._task.signature.is_stream
-        if self._middleware and not is_stream:  # it may have changed the value, even in place
+        if self._has_middleware and not is_stream:  # it may have changed the value, even in place
             return self._task.encode(value)
         if self._result is None or (is_stream and value is not None):
             raise BadResult(f"Middleware cannot replace the stream {task_id}, or hide its failure.")
@@ -91,6 +95,7 @@ class Invocation:
         with contextlib.ExitStack() as stack:
             dependencies = Dependencies(task.providers, self._hooks, self._context, stack, portal)
             arguments = {**arguments, **dependencies.arguments_for(task.signature)}
+            _require_awaited(portal)
             with all_awaited():
                 value = self._resolve(call_with(task.signature, arguments, *self._instance), portal)
                 if task.signature.is_stream:
@@ -99,10 +104,11 @@ class Invocation:
                 value = None
             else:
                 result = task.encode(value)
+            _require_awaited(portal)
             if task.providers and self._execution and self._execution.stop.was_seen:
                 self._execution.stop.check()  # the run will not complete, so nothing may commit
         self._result = result
-        if self._middleware and _holds_iterator(value):
+        if self._has_middleware and _holds_iterator(value):
             return _json.loads(result)  # encoding it has used it up
         return value
 
@@ -154,6 +160,7 @@ class Invocation:
                     self._task.require_room(size)
                     gathered += unset.loads(text)
                 self._require_wanted()
+                _require_awaited(portal)
         # A generator that has seen `ctx.cancelled` ends early, which must not look like its end.
         self._require_wanted()
         return unset.fitted(unset.marked_text(_json.dumps(gathered), unset.outline_of(gathered)))
@@ -175,6 +182,12 @@ class Invocation:
     def _each_awaited(self, source: AsyncIterator[Any], portal: Portal) -> Iterator[Any]:
         while (item := self._resolve(anext(source, _END), portal)) is not _END:
             yield item
+
+
+def _require_awaited(portal: Portal) -> None:
+    """Raise if the middleware has stopped waiting, so that the providers roll back."""
+    if portal.is_abandoned:
+        raise TaskError("The middleware stopped waiting for the task.", code=ErrorCode.CANCELLED)
 
 
 def _holds_iterator(value: Any) -> bool:

@@ -2,7 +2,8 @@
 
 The lifespan is entered and left on one thread of its own, which waits in between. An async one
 goes through that thread's portal, so it too stays in one asyncio task. While it is entered, the
-receiver keeps to the loop on which that happened.
+receiver keeps to the loop on which that happened. If its asyncio task is cancelled, as when a task
+group in it fails, it is left, and the next call enters it again.
 """
 
 import contextlib
@@ -14,11 +15,11 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any
 
-from agora._errors import setting_error
-from agora._loops import CoroutineCancelled, Portal, use_loop
+from agora._errors import ErrorCode, NotExecutedError, setting_error
+from agora._loops import CoroutineCancelled, Portal, is_loop_blocked, use_loop
 from agora._receiver.dependencies import enter, enter_context
 from agora._receiver.hooks import Hooks
-from agora._schema.functions.signature import is_generator
+from agora._schema.functions.signature import innermost, is_generator
 from agora._threads import shared, start_thread
 
 if TYPE_CHECKING:
@@ -33,6 +34,10 @@ EXIT_SECONDS = 30
 _running: contextvars.ContextVar["Lifespan | None"] = contextvars.ContextVar("up", default=None)
 
 log = logging.getLogger("agora.receiver")
+
+
+class BlockedLoopError(NotExecutedError):
+    """The call that needs the lifespan is blocking the loop on which that would be entered."""
 
 
 class Lifespan:
@@ -57,7 +62,7 @@ class Lifespan:
 
     @property
     def is_entered(self) -> bool:
-        return self._entered_in_pid == shared.pid
+        return self._entered_in_pid == shared.pid and not self._should_leave.is_set()
 
     def add(self, function: LifespanFunction) -> None:
         try:
@@ -87,9 +92,16 @@ class Lifespan:
         use_loop(self.loop)
         if not self.functions or self.is_entered or _running.get() is self:
             return
+        if is_loop_blocked() and not all(map(_is_sync, self.functions)):
+            raise BlockedLoopError(
+                "An async task made a blocking call, so the event loop cannot enter the lifespan "
+                "that the call needs. Make the stub an `async def`, and await it.",
+                code=ErrorCode.DEADLOCK,
+            )
         with self._lock:
             if self.is_entered:
                 return
+            self._wait_for_exit()
             entered: Future[None] = Future()
             self._should_leave = threading.Event()
             self._thread = start_thread("agora-lifespan", self._hold, entered, self._should_leave)
@@ -100,12 +112,15 @@ class Lifespan:
     def leave(self) -> None:
         """Leave the lifespan, if it has been entered. A failure is logged."""
         with self._lock:
-            if self.is_entered and self._thread is not None:
-                self._entered_in_pid = 0
-                self._should_leave.set()
-                self._thread.join(EXIT_SECONDS)
-                if self._thread.is_alive():
-                    log.warning("The lifespan has not ended in %d seconds.", EXIT_SECONDS)
+            self._should_leave.set()
+            self._wait_for_exit()
+
+    def _wait_for_exit(self) -> None:
+        if self._entered_in_pid == shared.pid and self._thread is not None:
+            self._entered_in_pid = 0
+            self._thread.join(EXIT_SECONDS)
+            if self._thread.is_alive():
+                log.warning("The lifespan has not ended in %d seconds.", EXIT_SECONDS)
 
     def _forget_stopped_loop(self) -> None:
         """Start afresh if the server's loop has ended, as it does between two test clients."""
@@ -117,7 +132,7 @@ class Lifespan:
         use_loop(self.loop)
         _running.set(self)
         try:
-            with Portal() as portal, contextlib.ExitStack() as stack:
+            with Portal(on_cancelled=should_leave.set) as portal, contextlib.ExitStack() as stack:
                 stack.callback(self._values.clear)
                 for function in self.functions:
                     self._values[function] = _enter(function, stack, portal)
@@ -129,7 +144,12 @@ class Lifespan:
             elif isinstance(error, CoroutineCancelled):
                 log.warning("The lifespan could not be left, since its event loop had stopped.")
             else:
-                log.exception("The lifespan failed at shutdown.")
+                log.exception("The lifespan failed.")
+
+
+def _is_sync(function: LifespanFunction) -> bool:
+    inner, _ = innermost(function)
+    return inspect.isgeneratorfunction(inner)
 
 
 def _enter(function: LifespanFunction, stack: contextlib.ExitStack, portal: Portal) -> Any:

@@ -76,7 +76,7 @@ def as_caller_sees(error: BaseException, what: str, declared: DeclaredErrors) ->
         return BadResult(f"{what} failed with {error.code}, whose details are invalid: {misfit}.")
     fields = error_fields(
         TaskError(
-            error.message,
+            error.message or error.code,
             code=error.code,
             details=details,
             retryable=error.retryable,

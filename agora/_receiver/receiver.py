@@ -78,6 +78,13 @@ def _refuse_request(first: object) -> None:
         )
 
 
+def _not_includable(receiver: "Receiver") -> AgoraError:
+    return setting_error(
+        f"The receiver {receiver.name!r} cannot both be included and have addressed tasks or "
+        "prose protocols. Add those to the receiver that you serve."
+    )
+
+
 class Receiver:
     """A set of tasks. Decorate functions with it, then serve it with `ReceiverServer`.
 
@@ -238,7 +245,7 @@ class Receiver:
                     effect=effect,
                     raises=raises,
                 )
-                receiver._registry.add(definition, durable, origin.hooks)
+                receiver._registry.add(definition, durable, origin)
 
             self._add(add, Origin())
             return function
@@ -262,6 +269,7 @@ class Receiver:
         """
         if callable(document):
             raise not_a_document("it is a function. Write @receiver.protocol(document)")
+        self._require_not_included()
         read = read_document(document)
 
         def register(function: F) -> F:
@@ -304,14 +312,22 @@ class Receiver:
                 "Give both the same auth=, or give it only to the one that you serve."
             )
         if other._instances.types() or other._registry.has_protocols:
-            raise setting_error(
-                f"The receiver {other.name!r} has addressed tasks or prose protocols, which "
-                "cannot be included. Add them to the receiver that you serve."
-            )
+            raise _not_includable(other)
+        for task_id in other._registry.ids:
+            self._require_free(prefix + task_id)
+        self._add_lifespans(other._lifespan.functions)
         for entry, origin in other._entries:
             self._add(entry, origin.inside(prefix, other._hooks))
-        self._add_lifespans(other._lifespan.functions)
         other._included_in.append((self, prefix))
+
+    def _require_free(self, task_id: str) -> None:
+        self._registry.require_free(task_id)
+        for outer, prefix in self._included_in:
+            outer._require_free(prefix + task_id)
+
+    def _require_not_included(self) -> None:
+        if self._included_in:
+            raise _not_includable(self)
 
     def _add(self, entry: _Entry, origin: Origin) -> None:
         """Add a task or an agent here, and to each receiver that has included this one."""
@@ -331,6 +347,7 @@ class Receiver:
 
     def bind(self, agent_id: AgentId, instance: Task) -> None:
         """Give an instance that you have made an address. It stays in this process."""
+        self._require_not_included()
         self._instances.bind(agent_id, instance)
 
     def subscribe(self, topic_type: str, agent_type: str, *, prefix: bool = False) -> None:
@@ -370,6 +387,7 @@ class Receiver:
         return self._dispatcher.respond(request)
 
     def _register(self, name: str, cls: type[Task], factory: Callable[[AgentId], Task]) -> None:
+        self._require_not_included()
         self._instances.register(name, cls, factory)
 
     def _runtime(self) -> Runtime:

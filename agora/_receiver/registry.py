@@ -12,7 +12,6 @@ when the task is first needed, and not when the function is decorated.
 import logging
 import threading
 import time
-from collections.abc import Sequence
 from typing import Any
 
 from agora._errors import AgoraError, SchemaError
@@ -21,7 +20,7 @@ from agora._learning.definition import Definition
 from agora._limits import Limits
 from agora._receiver.dependencies import read_providers
 from agora._receiver.handler import TaskHandler
-from agora._receiver.hooks import Hooks
+from agora._receiver.hooks import Origin
 from agora._receiver.responder import ProtocolHandler
 from agora._wire import envelope
 from agora._wire.document import read_document, with_stand_in_description
@@ -53,16 +52,16 @@ class TaskRegistry:
         self._fingerprint = ""
         #: Tasks that wait for the parser, with the earliest time to ask it.
         self._pending: dict[Definition, float] = {}
-        #: For each function, whether it is durable, and the hooks that it was included with.
-        self._options: dict[Definition, tuple[bool, Sequence[Hooks]]] = {}
+        #: For each function, whether it is durable, and where it was included from.
+        self._options: dict[Definition, tuple[bool, Origin]] = {}
         self._lock = threading.RLock()
 
-    def add(self, definition: Definition, durable: bool, included_hooks: Sequence[Hooks]) -> None:
+    def add(self, definition: Definition, durable: bool, origin: Origin) -> None:
         """Serve a decorated function."""
         with self._lock:
             task_id = definition.task_id
-            self._require_free(task_id)
-            self._options[definition] = (durable, included_hooks)
+            self.require_free(task_id)
+            self._options[definition] = (durable, origin)
             if definition.pending:
                 read_providers(definition.signature)  # so that a fault in one shows now
                 self._pending[definition] = 0
@@ -73,11 +72,12 @@ class TaskRegistry:
     def add_handler(self, handler: TaskHandler) -> None:
         """Serve a task that brings its own handler, as an agent does."""
         with self._lock:
-            self._require_free(handler.contract.task_id)
+            self.require_free(handler.contract.task_id)
             self._list(handler)
             self.ids.append(handler.contract.task_id)
 
-    def _require_free(self, task_id: str) -> None:
+    def require_free(self, task_id: str) -> None:
+        """Raise SchemaError if a task has that id."""
         if task_id in self._tasks or any(task_id == other.task_id for other in self._pending):
             raise SchemaError(
                 f"This receiver already has a task {task_id!r}. Give one another task_id=, "

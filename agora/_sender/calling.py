@@ -11,6 +11,7 @@ from agora import _tracing
 from agora._errors import AgoraError, ErrorCode
 from agora._learning.learner import Learner
 from agora._limits import Limits, require_positive
+from agora._loops import for_other_thread
 from agora._runs.client.interface import RunClient
 from agora._runs.worker.execution import active, current
 from agora._schema.contract import Contract
@@ -104,7 +105,7 @@ class Calling:
         return ManyCalls(
             inputs,
             encode,
-            carry,
+            for_other_thread(carry),
             turns,
             concurrency=concurrency,
             return_exceptions=return_exceptions,

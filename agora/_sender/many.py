@@ -7,6 +7,8 @@ of its calls, in one request, and the rest go back to the front of the line.
 The size of a group follows from that. It doubles while whole groups are carried, and otherwise
 becomes the number that was. So quick calls to a receiver travel in large batches, while slow ones,
 and those to a target with no batches, go one by one and side by side.
+
+A target that is overloaded gets fewer groups at once. Only a refusal of the last one is a failure.
 """
 
 import functools
@@ -18,7 +20,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any
 
-from agora._errors import AgoraError
+from agora._errors import AgoraError, ErrorCode, NotExecutedError
 from agora._sender.turns import Turns
 
 MAX_GROUP_CALLS = 128
@@ -74,6 +76,7 @@ class ManyCalls:
         self._window: deque[Item] = deque()
         self._unsent: deque[Item] = deque()
         self._on_their_way: dict[Future[list[Any]], list[Item]] = {}
+        self._sent_alone: Future[list[Any]] | None = None
         self._arrived: queue.SimpleQueue[Future[list[Any]]] = queue.SimpleQueue()
 
     def results(self) -> Generator[list[Any], None, None]:
@@ -101,6 +104,8 @@ class ManyCalls:
         while len(self._on_their_way) < self._concurrency and (group := self._next_group()):
             future = self._turns.submit(functools.partial(self._carry, group))
             self._on_their_way[future] = group
+            if self._concurrency == 1:
+                self._sent_alone = future
             future.add_done_callback(self._arrived.put)
 
     def _next_group(self) -> list[Item]:
@@ -143,6 +148,10 @@ class ManyCalls:
     def _receive(self, future: Future[list[Any]]) -> None:
         group = self._on_their_way.pop(future)
         outcomes = future.result()
+        if _is_overloaded(outcomes[0]) and future is not self._sent_alone:
+            self._concurrency = max(1, min(self._concurrency - 1, len(self._on_their_way)))
+            self._unsent.extendleft(reversed(group))
+            return
         self._unsent.extendleft(reversed(group[len(outcomes) :]))
         for item, outcome in zip(group, outcomes, strict=False):
             self._settle(item, outcome)
@@ -166,3 +175,7 @@ class ManyCalls:
         while window and window[0].outcome is not _NO_OUTCOME and not self._is_fatal(window[0]):
             ready.append(window.popleft().outcome)
         return ready
+
+
+def _is_overloaded(outcome: Any) -> bool:
+    return isinstance(outcome, NotExecutedError) and outcome.code == ErrorCode.OVERLOADED

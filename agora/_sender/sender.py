@@ -98,7 +98,7 @@ class Sender:
     ) -> None:
         require_positive("timeout", timeout)
         if retry_seconds is not None and retry_seconds != 0:
-            require_positive("retry_seconds", retry_seconds)
+            require_positive("retry_seconds, unless it is 0,", retry_seconds)
         require_count("max_concurrent_calls", max_concurrent_calls)
         self._store = LazyStore(":memory:" if store is None and bindings is not None else store)
         self._learner = Learner(model, self._store, learning, _read_bindings(bindings))

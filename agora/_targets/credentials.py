@@ -1,5 +1,6 @@
 """The headers that a sender adds, and which target gets which token."""
 
+import contextvars
 import re
 import threading
 from collections.abc import Awaitable, Callable, Mapping
@@ -14,6 +15,10 @@ _FRAMING = ("Content-Length", "Content-Type", "Transfer-Encoding")
 
 #: A bearer token, or a function that gets one.
 Token = str | Callable[[], str | Awaitable[str]]
+#: How long a call waits for a token function that another call is asking.
+TOKEN_SECONDS = 120
+
+_being_asked = contextvars.ContextVar[tuple["_TokenSource", ...]]("being_asked", default=())
 
 
 class _Bearer(str):
@@ -33,21 +38,32 @@ class _TokenSource:
 
     def header(self, rejected: _Bearer | None = None) -> _Bearer:
         """Return the header. Ask the function if there is none yet, or only the rejected one."""
-        with self._lock:
+        if self in _being_asked.get():
+            raise _no_token("made a call that needs its own token. Use another Sender for that")
+        if not self._lock.acquire(timeout=TOKEN_SECONDS):
+            raise _no_token(f"has not returned in {TOKEN_SECONDS} seconds")
+        try:
             if self._header is None or self._header is rejected:
-                self._header = _Bearer(f"Bearer {check_token(self._ask())}")
+                self._header = _Bearer(f"Bearer {contextvars.copy_context().run(self._ask)}")
                 self._header.source = self
             return self._header
+        finally:
+            self._lock.release()
 
-    def _ask(self) -> object:
+    def _ask(self) -> str:
+        _being_asked.set((*_being_asked.get(), self))
         try:
             with Portal() as portal:
-                return portal.resolve(self._function())
+                token = portal.resolve(self._function())
         except Exception as error:
-            raise NotExecutedError(
-                f"The token function raised {printable(type(error).__name__)}. Nothing ran.",
-                code=ErrorCode.UNAUTHORIZED,
-            ) from error
+            raise _no_token(f"raised {printable(type(error).__name__)}") from error
+        if not isinstance(token, str):
+            raise setting_error(f"The token function must return text, not {type(token).__name__}.")
+        return check_token(token)
+
+
+def _no_token(why: str) -> NotExecutedError:
+    return NotExecutedError(f"The token function {why}. Nothing ran.", code=ErrorCode.UNAUTHORIZED)
 
 
 def with_latest_token(headers: Mapping[str, str], *, was_rejected: bool) -> Mapping[str, str]:
@@ -65,6 +81,8 @@ def is_header(name: str, value: str) -> bool:
 
 def check_token(token: object) -> str:
     """Return a token without the space around it, or raise the error for a bad setting."""
+    if callable(token):
+        raise setting_error("A token must be text here. A function goes to Sender(token=).")
     if not (isinstance(token, str) and token.strip() and _VALUE(token.strip())):
         hint = " A pair goes to agora.openapi.RemoteServer." if isinstance(token, tuple) else ""
         raise setting_error(f"A token must be non-empty ASCII text on one line.{hint}")

@@ -124,3 +124,17 @@ class Codeless(agora.TaskError): ...
 def test_a_declaration_that_could_not_work_is_refused(receiver, raises, words):
     with fails("invalid_schema", words):
         receiver(raises=raises)(pay)
+
+
+def test_an_error_whose_constructor_skips_the_base_class_still_travels(remote):
+    class Closed(agora.TaskError):
+        code = "closed"
+
+        def __init__(self, account):
+            self.account = account
+
+    def withdraw() -> None:
+        raise Closed("savings")
+
+    with pytest.raises(Closed):
+        remote(withdraw, raises=[Closed])()

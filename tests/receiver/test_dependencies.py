@@ -274,3 +274,45 @@ def test_a_provider_that_needs_an_argument_is_refused_when_the_task_is_defined(r
             receiver(work)
     with fails("invalid_schema", "do not call it"):
         Depends("db")
+
+
+def test_a_marker_that_cannot_be_read_never_becomes_an_argument(receiver):
+    def bare(role: Annotated[str, Depends] = "guest") -> None: ...
+
+    def unresolved(role: "Annotated[str, Depends(missing)]" = "guest") -> None: ...  # noqa: F821
+
+    def aliased(role: "Missing" = "guest"): ...  # noqa: F821
+
+    def uses(role: Annotated[str, Depends(aliased)]) -> None: ...
+
+    with fails("invalid_schema", "needs a provider"):
+        receiver(bare)
+    with fails("invalid_schema", "cannot be resolved"):
+        receiver(input_schema={"type": "object"})(unresolved)
+    with fails("invalid_schema", "cannot be resolved"):
+        receiver(uses)
+
+
+def test_a_provider_is_cleaned_up_after_its_task_group_has_failed(remote):
+    log = []
+    failed = threading.Event()
+
+    async def fail():
+        asyncio.get_running_loop().call_later(0.01, failed.set)
+        raise OSError
+
+    async def with_helper():
+        try:
+            async with asyncio.TaskGroup() as group:
+                group.create_task(fail())
+                yield
+        finally:
+            await asyncio.sleep(0)
+            log.append("closed")
+
+    def work(_: Annotated[None, Depends(with_helper)]) -> None:
+        failed.wait(10)
+
+    with fails("task_failed"):
+        remote(work)()
+    assert log == ["closed"]

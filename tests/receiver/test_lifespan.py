@@ -157,3 +157,58 @@ def test_what_is_no_lifespan_is_refused():
         agora.Receiver(lifespan=lambda app: None)
     with fails("invalid_setting", "must yield once"):
         agora.ReceiverServer(agora.Receiver(lifespan=never_yields)).start(port=0)
+
+
+def test_a_lifespan_whose_task_group_fails_is_left_and_entered_again(sender):
+    entered = []
+    should_fail = threading.Event()
+    left = threading.Event()
+
+    async def helper():
+        await asyncio.to_thread(should_fail.wait, 10)
+        raise OSError
+
+    async def lifespan():
+        entered.append(1)
+        try:
+            async with asyncio.TaskGroup() as group:
+                if len(entered) == 1:
+                    group.create_task(helper())
+                yield len(entered)
+        finally:
+            left.set()
+
+    receiver = agora.Receiver(lifespan=lifespan)
+
+    @receiver
+    def generation(number: Annotated[int, agora.Depends(lifespan)]) -> int:
+        return number
+
+    stub = sender.task(generation).at(receiver)
+    assert stub() == 1
+    should_fail.set()
+    assert left.wait(10)
+    assert stub() == 2
+    receiver.shutdown()
+
+
+def test_a_blocking_call_from_an_async_task_never_freezes_the_loop(receiver, remote, sender):
+    async def lifespan():
+        yield
+
+    async def served(n: int) -> int:
+        return 2 * n
+
+    @sender.task(task_id="served")
+    def double(n: int) -> int: ...
+
+    async def nested(has_lifespan: bool) -> list[int] | str:
+        inner = agora.Receiver(tools=[served], lifespan=lifespan if has_lifespan else None)
+        try:
+            return list(double.at(inner).map([{"n": 1}, {"n": 2}]))
+        except agora.AgoraError as error:
+            return error.code
+
+    stub = remote(nested)
+    assert asyncio.run(stub(False)) == [2, 4]
+    assert asyncio.run(stub(True)) == "deadlock"

@@ -1,5 +1,6 @@
 import asyncio
 import contextvars
+import threading
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from typing import Annotated
@@ -232,7 +233,7 @@ def test_included_tasks_keep_their_middleware_inside_the_servers(receiver, url, 
     billing.middleware(logging_to(log, "billing"))
 
     assert sender.task(task_id="billing.add")(add).at(url)(1, 2) == 3
-    assert log == ["app billing.add", "billing billing.add", "billing got 3", "app got 3"]
+    assert log == ["app billing.add", "billing add", "billing got 3", "app got 3"]
     log.clear()
     assert sender.task(add).at(url)(1, 1) == 2
     assert log == ["app add", "app got 2"]
@@ -257,7 +258,7 @@ def test_an_included_agents_tools_pass_through_both_receivers(receiver, url):
     receiver.include(support, prefix="support.")
 
     assert agora.RemoteAgent(url, "support.helper").run("1+2?").result(10).output == "Three."
-    assert log[:4] == ["app support.helper", "support support.helper", "app add", "support add"]
+    assert log[:4] == ["app support.helper", "support helper", "app add", "support add"]
 
 
 def test_an_include_that_would_lose_something_is_refused(receiver):
@@ -272,3 +273,62 @@ def test_an_include_that_would_lose_something_is_refused(receiver):
         receiver.include(receiver)
     tokens = {"token": "ann"}
     agora.Receiver(auth=tokens).include(agora.Receiver(auth=tokens))
+
+
+def test_a_refused_include_adds_nothing_and_a_late_protocol_is_refused(receiver, url):
+    clashing = agora.Receiver()
+    clashing(task_id="first")(add)
+    clashing(add)
+    receiver(add)
+    with fails("invalid_schema", "already has a task 'add'"):
+        receiver.include(clashing)
+    assert requests.post(f"{url}/tasks/first", json={"a": 1, "b": 2}).status_code == 404
+
+    receiver.include(clashing, prefix="other.")
+    with fails("invalid_setting", "receiver that you serve"):
+        clashing.protocol("A protocol in prose.")
+
+
+def test_async_middleware_behind_a_plain_function_is_async(receiver, remote):
+    log = []
+    middleware = logging_to(log, "audit", is_async=True)
+    receiver.middleware(lambda call, proceed: middleware(call, proceed))
+    assert remote(add)(1, 2) == 3
+    assert log == ["audit add", "audit got 3"]
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_a_task_that_middleware_stops_waiting_for_is_rolled_back(receiver, remote, is_async):
+    log = []
+    began = threading.Event()
+    gave_up = threading.Event()
+
+    @receiver.middleware
+    async def impatient(call, proceed):
+        waiting = asyncio.ensure_future(proceed())
+        await asyncio.to_thread(began.wait, 10)
+        waiting.cancel()
+        await asyncio.wait([waiting])
+        gave_up.set()
+        raise agora.TaskError("Too slow.", code="timed_out")
+
+    def session():
+        try:
+            yield
+        except Exception:
+            log.append("rollback")
+            raise
+        log.append("commit")
+
+    def blocking(_: Annotated[None, agora.Depends(session)]) -> None:
+        began.set()
+        gave_up.wait(10)
+
+    async def awaiting(_: Annotated[None, agora.Depends(session)]) -> None:
+        began.set()
+        await asyncio.Event().wait()
+
+    call = remote(awaiting if is_async else blocking)
+    with fails("timed_out", "Too slow"):
+        asyncio.run(call()) if is_async else call()
+    assert log == ["rollback"]

@@ -195,3 +195,18 @@ def test_one_dict_is_not_taken_for_many_inputs(double, url):
 def test_a_malformed_batch_runs_nothing(double, url, ran, batch):
     request = {"protocolHash": hash_for(url, "double"), "batch": batch}
     assert (requests.post(url, json=request).status_code, ran) == (400, [])
+
+
+def test_a_map_slows_down_to_its_callers_share(serve):
+    receiver = agora.Receiver(auth={"key": "ann"}, limits=agora.Limits(max_caller_calls=2))
+    ran = []
+
+    @receiver
+    def slow(n: int) -> int:
+        ran.append(n)
+        time.sleep(0.02)
+        return n
+
+    sender = agora.Sender(target=serve(receiver), token="key", retry_seconds=0)
+    assert list(sender.task(slow).map(numbers(40))) == list(range(40))
+    assert sorted(ran) == list(range(40))

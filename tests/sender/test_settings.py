@@ -112,7 +112,7 @@ def test_a_token_function_that_fails_sends_nothing(guarded):
     with fails("unauthorized", "token function raised ZeroDivisionError") as caught:
         agora.Sender(target=guarded, token=lambda: 1 / 0).task(add)(1, 2)
     assert isinstance(caught.value.__cause__, ZeroDivisionError)
-    with fails("invalid_setting", "non-empty"):
+    with fails("invalid_setting", "must return text, not NoneType"):
         agora.Sender(target=guarded, token=lambda: None).task(add)(1, 2)
 
 
@@ -208,3 +208,11 @@ def test_a_call_made_within_a_call_needs_no_second_turn(receiver):
 def test_a_bad_setting_is_refused(setting):
     with fails("invalid_setting", next(iter(setting))):
         agora.Sender(**setting)
+
+
+def test_a_token_function_that_needs_its_own_token_fails_and_does_not_hang(guarded):
+    sender = agora.Sender(target=guarded, token=lambda: str(stub(1, 2)))
+    stub = sender.task(add)
+    with fails("unauthorized") as caught:
+        stub(1, 2)
+    assert "another Sender" in str(caught.value.__cause__)

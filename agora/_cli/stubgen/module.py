@@ -134,6 +134,8 @@ def _error_class(error: dict[str, Any], models: Models) -> str:
     if key not in models.names:
         name = models.claim(code)
         fields = [f"    code = {literal(code)}"]
+        if type(error.get("httpStatus")) is int:
+            fields.append(f"    status = {error['httpStatus']}")
         if "details_schema" in error:
             details = Hints(tidy(error["details_schema"], "details_schema"), models)
             fields.append(f"    details: {details.of(details.shapes.root, f'{code} details')}")

@@ -26,6 +26,7 @@ from typing import Any
 from agora._errors import AgoraError, ErrorCode, NotExecutedError, setting_error
 from agora._limits import Limits, require_count
 from agora._receiver.capacity import CallsInProgress
+from agora._receiver.lifespan import BlockedLoopError
 from agora._receiver.runs.service import RunService
 from agora._runs.engines.interface import Engine
 from agora._runs.runtime import Runtime, stopping
@@ -110,6 +111,8 @@ class Lifecycle:
             raise stopping()
         try:
             self.lifespan.prepare()
+        except BlockedLoopError:
+            raise
         except Exception:
             log.exception("The lifespan failed at start-up.")
             raise NotExecutedError(

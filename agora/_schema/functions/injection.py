@@ -63,7 +63,10 @@ class Depends:
 
 def provider_of(annotation: Any, default: Any) -> Callable[..., Any] | None:
     """Return the provider that fills a parameter, if it has one. The outermost counts."""
-    markers = [part for part in (*_parts(annotation), default) if isinstance(part, Depends)]
+    parts = (*_parts(annotation), default)
+    if any(part is Depends for part in parts):
+        raise SchemaError("Depends needs a provider, as in: Annotated[Db, Depends(open_db)].")
+    markers = [part for part in parts if isinstance(part, Depends)]
     return markers[-1]._provider if markers else None
 
 

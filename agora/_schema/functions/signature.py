@@ -231,6 +231,8 @@ def _declaration(
         except Exception as error:  # evaluating an annotation runs the user's code
             kind = MISSING
             fault = f"its type {annotation!r} cannot be resolved ({error})"
+            if "Depends" in str(annotation):  # a written schema would let the caller fill it
+                raise SchemaError(f"Parameter {name!r}: {fault}.") from None
     if typing.get_origin(kind) in (collections.abc.Awaitable, collections.abc.Coroutine):
         kind = typing.get_args(kind)[-1]
     return Declaration(name, kind, description, default, fault)
