@@ -34,7 +34,7 @@ lint: $(READY)
 
 bench: $(READY)
 	status=0; \
-	for name in speed many footprint cost rungs agents cluster.speed cluster.faults runs; do \
+	for name in speed many footprint cost rungs agents cluster.speed cluster.faults runs waits; do \
 		$(BIN)/python -m benchmarks.$$name || status=1; \
 	done; \
 	exit $$status

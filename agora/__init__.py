@@ -16,7 +16,14 @@ if TYPE_CHECKING:
     from agora._agents.skills import SkillCatalog
     from agora._agents.tools import ToolPolicy
     from agora._compat.protocol import Protocol
-    from agora._errors import AgoraError, ErrorCode, OutcomeUnknownError, SchemaError, TaskError
+    from agora._errors import (
+        AgoraError,
+        ErrorCode,
+        OutcomeUnknownError,
+        SchemaError,
+        TaskError,
+        UnansweredError,
+    )
     from agora._learning.bindings.binding import Binding
     from agora._learning.definition import TaskSchemaGenerator
     from agora._learning.settings import Learning
@@ -32,6 +39,7 @@ if TYPE_CHECKING:
     from agora._receiver.hooks import TaskCall
     from agora._receiver.receiver import Receiver
     from agora._runs.client.handle import RunHandle
+    from agora._runs.client.question import Question
     from agora._runs.values import AgentId, Event, Receipt, RunResult, TopicId
     from agora._schema.functions.injection import Depends
     from agora._schema.task_schema import TaskSchema
@@ -59,6 +67,7 @@ __all__ = [
     "OpenAIModel",
     "OutcomeUnknownError",
     "Protocol",
+    "Question",
     "Receipt",
     "Receiver",
     "ReceiverServer",
@@ -78,6 +87,7 @@ __all__ = [
     "ToolPolicy",
     "Toolformer",
     "TopicId",
+    "UnansweredError",
     "Usage",
     "on_message",
 ]
@@ -91,7 +101,14 @@ _HOMES = {
     "_agents.skills": ("SkillCatalog",),
     "_agents.tools": ("ToolPolicy",),
     "_compat.protocol": ("Protocol",),
-    "_errors": ("AgoraError", "ErrorCode", "OutcomeUnknownError", "SchemaError", "TaskError"),
+    "_errors": (
+        "AgoraError",
+        "ErrorCode",
+        "OutcomeUnknownError",
+        "SchemaError",
+        "TaskError",
+        "UnansweredError",
+    ),
     "_learning.bindings.binding": ("Binding",),
     "_learning.definition": ("TaskSchemaGenerator",),
     "_learning.settings": ("Learning",),
@@ -108,6 +125,7 @@ _HOMES = {
     "_server.server": ("ReceiverServer",),
     "_receiver.addressed.task": ("Task", "on_message"),
     "_runs.client.handle": ("RunHandle",),
+    "_runs.client.question": ("Question",),
     "_runs.values": ("AgentId", "Event", "Receipt", "RunResult", "TopicId"),
     "_schema.functions.injection": ("Depends",),
     "_schema.task_schema": ("TaskSchema",),

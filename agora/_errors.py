@@ -35,6 +35,7 @@ class ErrorCode(StrEnum):
     BUDGET_EXCEEDED = "budget_exceeded"
     APPROVAL_DENIED = "approval_denied"
     APPROVAL_REQUIRED = "approval_required"
+    UNANSWERED = "unanswered"
     UNKNOWN_RECIPIENT = "unknown_recipient"
     UNHANDLED_MESSAGE = "unhandled_message"
     FACTORY_FAILED = "factory_failed"
@@ -94,6 +95,12 @@ class TaskError(AgoraError):
     """
 
     code: str = ErrorCode.TASK_FAILED
+
+
+class UnansweredError(TaskError):
+    """Nobody answered a question before its timeout, and it has no default."""
+
+    code: str = ErrorCode.UNANSWERED
 
 
 class OutcomeUnknownError(AgoraError):

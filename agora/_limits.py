@@ -25,7 +25,8 @@ class Limits:
         max_protocols: Protocols that one caller can have a receiver consider and keep.
         max_routine_calls: The calls that a routine may make for one call of its task.
         max_open_runs: Runs that are queued, running or waiting; more get `overloaded`.
-        max_caller_runs: How many of those one caller that `auth` names may have. Default: all.
+        max_suspended_runs: The same for suspended runs, which do not count as open.
+        max_caller_runs: How many of both one caller that `auth` names may have. Default: all.
         max_mailbox: Unfinished messages for one address, or runs in one session.
         max_instances: Instances of addressed tasks that one process holds.
         max_run_seconds: The deadline of a run that is given none, and the latest allowed.
@@ -50,6 +51,7 @@ class Limits:
     max_protocols: int = 100
     max_routine_calls: int = 500
     max_open_runs: int = 10_000
+    max_suspended_runs: int = 1_000_000
     max_caller_runs: int | None = None
     max_mailbox: int = 1000
     max_instances: int = 10_000

@@ -139,6 +139,7 @@ class Portal:
         self._loop: asyncio.AbstractEventLoop | None = None
 
     def __enter__(self) -> Self:
+        self._thread = threading.current_thread()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -163,6 +164,14 @@ class Portal:
         for variable, setting in job.variables.items():
             variable.set(setting)
         return result
+
+    def is_current(self) -> bool:
+        """Return whether the calling code is on this portal's thread, or in its asyncio task."""
+        if not on_task_loop():
+            return self._thread is threading.current_thread()
+        import asyncio
+
+        return self._loop is not None and self._latest.task is asyncio.current_task()
 
     def abandon(self) -> None:
         """Say that nobody waits for this thread's work, and cancel what it is awaiting."""

@@ -1,14 +1,60 @@
-"""A model for tests, which says what you tell it to. It tests your code, and not a real model."""
+"""For your tests: a model that says what you tell it to, and a clock that you can advance."""
 
+import os
 import threading
 from collections import deque
-from typing import Any, get_args
+from datetime import timedelta
+from pathlib import Path
+from typing import Any, Self, get_args
 
-from agora import _json
+from agora import _clock, _json
 from agora._errors import setting_error
 from agora._models.base import Model, ModelReply, ModelRequest, Purpose, ToolCall, model_error
 
-__all__ = ["ScriptedModel"]
+__all__ = ["Clock", "ScriptedModel"]
+
+
+class Clock:
+    """Within its `with` block, lets a test advance the time of every run in this process.
+
+    Timers, the timeouts of questions, deadlines and the pruning of finished runs all follow it.
+    It also goes on ticking. `time.time` and `datetime.now` are not changed.
+
+    Args:
+        file: Where to keep how far it has advanced. Clocks with one file move together, in any
+            process, so a test can advance the time of a server that it has started.
+    """
+
+    def __init__(self, file: str | os.PathLike[str] | None = None) -> None:
+        self._file = None if file is None else Path(file).absolute()
+        self._seconds = 0.0
+
+    def advance(self, duration: timedelta | float) -> None:
+        """Move forward by a timedelta or by seconds. What falls due happens in the background."""
+        seconds = _clock.seconds_in(duration)
+        if seconds is None or seconds < 0:
+            raise setting_error(f"A clock advances by a timedelta or by seconds, not {duration!r}.")
+        if self._file is None and _clock.lead != self._lead:
+            raise setting_error("Enter the clock first: with agora.testing.Clock() as clock.")
+        self._seconds = self._lead() + seconds
+        if self._file is not None:
+            draft = self._file.with_name(f"{self._file.name}.new")
+            draft.write_text(repr(self._seconds))
+            draft.replace(self._file)  # so that no reader sees half of it
+
+    def _lead(self) -> float:
+        if self._file is not None and self._file.exists():
+            return float(self._file.read_text())
+        return self._seconds
+
+    def __enter__(self) -> Self:
+        if _clock.lead is not None:
+            raise setting_error("Another Clock is in use in this process.")
+        _clock.lead = self._lead
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _clock.lead = None
 
 
 class ScriptedModel(Model):

@@ -104,6 +104,23 @@ paths:
                   - properties: {body: {$ref: schemas/run-list.json}}
         4XX: {$ref: "#/components/responses/Refusal"}
         "503": {$ref: "#/components/responses/Refusal"}
+  /questions:
+    get:
+      operationId: questions
+      summary: List the open questions that the caller may answer.
+      parameters:
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1.0e+15}}
+      responses:
+        "200":
+          description: The questions, each with the id of its run.
+          content:
+            application/json:
+              schema:
+                allOf:
+                  - $ref: schemas/success.json
+                  - properties: {body: {$ref: schemas/question-list.json}}
+        4XX: {$ref: "#/components/responses/Refusal"}
+        "503": {$ref: "#/components/responses/Refusal"}
   /runs/{run}:
     parameters:
       - $ref: "#/components/parameters/Run"

@@ -184,8 +184,8 @@ class Agent:
         if self.team:
             names.append(delegation.TOOL_NAME)
         self._require_distinct("tools", names)
-        for listed in vars(self.tool_policy).values():
-            for name in listed or ():
+        for setting in tools.TOOL_LISTS:
+            for name in getattr(self.tool_policy, setting) or ():
                 if name not in names:
                     raise SchemaError(
                         f"The tool policy of {self.name} names {name!r}, and its tools are: "

@@ -34,6 +34,7 @@ from typing import Any, Self
 
 from typing_extensions import TypedDict
 
+from agora import _clock
 from agora._agents.budget import BudgetTracker, budget_exceeded, current_budget
 from agora._agents.profile import AgentProfile
 from agora._agents.team import RunnableAgent
@@ -95,7 +96,7 @@ class AgentRun(ToolLoop):
         current_budget.set(self._budget)
         max_seconds = self._budget.limits["max_seconds"]
         if math.isfinite(max_seconds):
-            began = step(self._execution, "clock", time.time, repeatable=True)
+            began = step(self._execution, "clock", _clock.now, repeatable=True)
             self._budget.deadline = began + max_seconds
             threads().run_soon(self._halt_when_time_is_up)
         return self
@@ -167,7 +168,7 @@ class AgentRun(ToolLoop):
     def _ask_model(self, request: ModelRequest) -> dict[str, Any]:
         """Take a turn within what is left of the budget, and return the turn's record."""
         cap = self._reply_cap(request)
-        run_seconds_left = self._execution.run.deadline - time.time()
+        run_seconds_left = self._execution.run.deadline - _clock.now()
         seconds = min(TURN_SECONDS, self._budget.seconds_left(), run_seconds_left)
         self.deadline = time.monotonic() + seconds
         text_events = TextEvents(self._execution, is_shown=request.output_schema is None)

@@ -21,13 +21,12 @@ again for what it replays, because a recorded step does not run.
 import contextvars
 import math
 import threading
-import time
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
-from agora import _json
+from agora import _clock, _json
 from agora._errors import SchemaError
 from agora._runs.worker.execution import Execution, Incomplete
 
@@ -140,7 +139,7 @@ class BudgetTracker:
                 self._spent.update(share.heard)
 
     def seconds_left(self) -> float:
-        return self.deadline - time.time()
+        return self.deadline - _clock.now()
 
     def left(self, limit: str) -> float:
         """Return how much of a shared limit the agent can still use."""

@@ -101,10 +101,14 @@ class AgentTools:
             summary = printable(_json.text_of(_clipped(arguments)), _MAX_QUESTION_CHARS)
             agent = self._profile.name
             prompt = f"May {agent} call {name} with {summary}?"
-            answer = questions.ask(
-                self._execution, prompt, ["approve", "deny"], label, agent=agent, **call
+            asking = questions.Asking(
+                prompt,
+                ["approve", "deny"],
+                approvers=self._profile.policy.approvers or (),
+                about=label,
+                more={"agent": agent, **call},
             )
-            if answer != "approve":
+            if questions.ask(self._context._run_that_can_ask(asking), asking) != "approve":
                 return {"error": "The user denied this call. It did not run."}
 
         self._execution.emit("tool_started", call, once=label)

@@ -5,8 +5,8 @@ masked, exactly as for a served task. The two built-in tools, `load_skill` and `
 Their docstrings are what the model reads.
 """
 
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from agora._agents import skills
@@ -16,9 +16,13 @@ from agora._limits import Limits
 from agora._models.tool import Tool
 from agora._receiver.context import Context
 from agora._receiver.handler import TaskHandler
+from agora._runs.values import is_name_list
 from agora._schema.contract import Overrides, build_contract
 from agora._schema.functions.signature import MISSING, read_signature
 from agora._sender.stub import BoundTask, RemoteTask
+
+#: The settings of a `ToolPolicy` that name tools.
+TOOL_LISTS = ("allow", "deny", "ask", "repeatable")
 
 _MAX_RESULT_BYTES = Limits().max_reply_bytes
 
@@ -36,22 +40,28 @@ class ToolPolicy:
         ask: Tools whose every call waits for `approve` or `deny` from whoever controls the run.
         repeatable: Tools that may run again if the process stopped in the middle of a call. With
             any other tool, the resumed run fails with `outcome_unknown`.
+        approvers: The callers who may approve a call, in place of the run's owner.
     """
 
     allow: Collection[str] | None = None
     deny: Collection[str] = ()
     ask: Collection[str] = ()
     repeatable: Collection[str] = ()
+    approvers: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
-        for field in fields(self):
-            names = getattr(self, field.name)
-            if names is None and field.name == "allow":
+        if self.approvers is not None:
+            if not (is_name_list(self.approvers) and self.ask):
+                raise SchemaError("ToolPolicy.approvers is a list of callers' names, for `ask`.")
+            object.__setattr__(self, "approvers", tuple(self.approvers))
+        for setting in TOOL_LISTS:
+            names = getattr(self, setting)
+            if names is None and setting == "allow":
                 continue
             is_list = isinstance(names, Collection) and not isinstance(names, str)
             if not (is_list and all(isinstance(name, str) for name in names)):
-                raise SchemaError(f"ToolPolicy.{field.name} must be a list of tools' names.")
-            object.__setattr__(self, field.name, tuple(names))
+                raise SchemaError(f"ToolPolicy.{setting} must be a list of tools' names.")
+            object.__setattr__(self, setting, tuple(names))
 
 
 def permission(policy: ToolPolicy, tool: str) -> Literal["allow", "deny", "ask"]:

@@ -14,7 +14,7 @@ from agora._runs.state.states import FINAL
 from agora._runs.values import Event, RunResult
 
 _BAR_WIDTH = 30
-_QUIET = ("queued", "started", "usage", *FINAL)
+_QUIET = ("queued", "started", "usage", "suspended", *FINAL)
 
 
 class Display:
@@ -45,7 +45,10 @@ class Display:
         elif event.kind == "text_delta" and "run" not in data:
             self._stream(str(data.get("text", "")))
         elif event.kind == "approval_requested":
-            if is_open_question(self._run, event):
+            if "approvers" in data:
+                asked = f"{', '.join(data['approvers'])}: {data['prompt']}"
+                self._line(f"asks {printable(asked, 4000)}")
+            elif is_open_question(self._run, event):
                 self._ask(data)
         elif event.kind == "diverged":
             self._line(f"diverged: {printable(data.get('message'), 4000)}")
@@ -75,16 +78,16 @@ class Display:
         run = self._run
         self._end_line()
         options = {printable(option): option for option in request["options"]}
+        choices = f" [{'/'.join(options)}]" if options else ""
         while True:
-            click.echo(
-                f"{printable(request['prompt'], 64_000)} [{'/'.join(options)}] ", nl=False, err=True
-            )
+            click.echo(f"{printable(request['prompt'], 64_000)}{choices} ", nl=False, err=True)
             if not (typed := sys.stdin.readline()):
                 return self._line(f"\nWaiting for: agora runs answer {self._url} {run.id} OPTION")
-            if typed.strip() in options:
+            answer = options.get(typed.strip()) if options else typed.strip()
+            if answer:
                 break
         try:
-            run.controller().answer(request["id"], options[typed.strip()])
+            run.controller().answer(request["id"], answer)
         except AgoraError as error:
             if error.code != ErrorCode.CONFLICT:
                 raise

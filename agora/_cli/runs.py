@@ -1,5 +1,6 @@
 """`agora runs`."""
 
+import contextlib
 import time
 from typing import Any, get_args
 
@@ -8,13 +9,13 @@ import click
 from agora._cli.connecting import Remote, connects, operates
 from agora._cli.following import follow_to_end
 from agora._cli.output import json_option, print_json
-from agora._errors import AgoraError, ErrorCode, printable
-from agora._runs.client.handle import RunHandle
+from agora._errors import AgoraError, ErrorCode, NotExecutedError, printable
+from agora._runs.client.handle import Controller, RunHandle
 from agora._runs.client.interface import RunClient
 from agora._runs.client.operator import StoredRuns
 from agora._runs.state.record import new_id
 from agora._runs.state.states import Status
-from agora._wire.runs import Control
+from agora._wire.runs import MAX_LISTED, Control
 
 run_argument = click.argument("run_id", metavar="RUN")
 
@@ -27,6 +28,26 @@ def _attach(remote: Remote, run_id: str) -> RunHandle[Any]:
 def _sent(as_json: bool) -> None:
     if as_json:
         print_json({"accepted": True})
+
+
+def _describe(question: dict[str, Any], limit: int) -> str:
+    text = f"{question['id']}: {question['prompt']}"
+    if question["options"]:
+        text += f" [{', '.join(question['options'])}]"
+    if "approvers" in question:
+        text += f" (for {', '.join(question['approvers'])})"
+    return printable(text, limit)
+
+
+def _open_questions(client: RunClient, run_id: str) -> list[dict[str, Any]]:
+    """Return a run's open questions. An approver can see only those that are put to them."""
+    try:
+        return list(client.find(run_id).get("requests", ()))
+    except NotExecutedError as unknown:
+        with contextlib.suppress(NotExecutedError):
+            if own := [each for each in client.questions(MAX_LISTED) if each["run"] == run_id]:
+                return own
+        raise unknown from None
 
 
 @click.group()
@@ -54,11 +75,25 @@ def list_runs(
             f"{snapshot['id']}  {when}  {snapshot['status']:10}  {printable(snapshot.get('task'))}"
         )
         for request in snapshot.get("requests", ()):
-            asked = f"{request['id']}: {request['prompt']} [{', '.join(request['options'])}]"
-            click.echo(f"    asks {printable(asked)}")
+            click.echo(f"    asks {_describe(request, 500)}")
         if divergence := snapshot.get("divergence"):
             click.echo(f"    diverged: {printable(divergence['message'], 4000)}")
     return None if snapshots else click.echo("No runs.")
+
+
+@runs.command()
+@connects
+@json_option
+def questions(remote: Remote, as_json: bool) -> None:
+    """List the open questions that you may answer, each after the id of its run."""
+    listed = remote.runs().questions(MAX_LISTED)
+    if as_json:
+        print_json({"questions": listed})
+    elif not listed:
+        click.echo("No questions.")
+    else:
+        for question in listed:
+            click.echo(f"{question['run']}  {_describe(question, 64_000)}")
 
 
 @runs.command()
@@ -120,13 +155,14 @@ def steer(remote: Remote, run_id: str, text: str, as_json: bool) -> None:
 @click.option("--request", "request_id", help="Which question, if more than one is open.")
 def answer(remote: Remote, run_id: str, option: str, request_id: str | None, as_json: bool) -> None:
     """Answer RUN's open question with OPTION."""
-    run = _attach(remote, run_id)
-    ids = [request_id] if request_id else [r["id"] for r in run._snapshot.get("requests", ())]
+    client = remote.runs()
+    open_ids = [question["id"] for question in _open_questions(client, run_id)]
+    ids = [request_id] if request_id else open_ids
     if len(ids) != 1:
         which = f"Choose one with --request: {printable(', '.join(ids))}." if ids else ""
         raise AgoraError(
             f"The run has {len(ids) or 'no'} open questions. {which}".strip(),
             code=ErrorCode.CONFLICT,
         )
-    run.controller().answer(ids[0], option)
+    Controller(client, run_id).answer(ids[0], option)
     _sent(as_json)

@@ -1,34 +1,43 @@
 """What a handler can know about the call or run that it is serving, and do within it."""
 
-import contextlib
 import functools
+import hashlib
 import math
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime, timedelta
 from typing import Any, Self, TypeVar
 
-from agora import _json, _loops, _threads
-from agora._errors import AgoraError, ErrorCode, SchemaError, TaskError
+from agora import _clock, _loops
+from agora._errors import AgoraError, ErrorCode, TaskError
+from agora._receiver.context_arguments import check_step, misuse, read_asking, read_moment
 from agora._receiver.hooks import Hooks
 from agora._receiver.item_pipe import ItemPipe
 from agora._receiver.pending import Pending
+from agora._receiver.step_function import StepFunction, current_step_key
 from agora._runs.client import messages
-from agora._runs.state.ledger import timed_out
+from agora._runs.state.change import timed_out
+from agora._runs.state.record import new_id
 from agora._runs.state.states import RESERVED_KINDS
 from agora._runs.values import AgentId, Receipt, TopicId, is_name
-from agora._runs.worker import questions
-from agora._runs.worker.execution import Execution, bounded_json, current, wait_in_thread
-from agora._runs.worker.steps import MAX_RESULT_BYTES, name_step, step
-from agora._schema.codecs import unset
+from agora._runs.worker import questions, timers
+from agora._runs.worker.execution import (
+    Execution,
+    bounded_json,
+    current,
+    wait_in_thread,
+    work_in_thread,
+)
+from agora._runs.worker.retrying import StepPolicy
+from agora._runs.worker.steps import name_step, step
 from agora._schema.functions.injection import Injected
-from agora._schema.functions.signature import MISSING, read_signature
-from agora._wire.bounds import RUN_DEPTH, require_readable
 from agora._wire.runs import RunOptions
 
 T = TypeVar("T")
 
-MAX_OPTIONS = 100
+#: How long a plain call may sleep if its caller states no timeout.
+PLAIN_SLEEP_SECONDS = 300
 
 #: Given a caller's name, returns the client that sends messages on its behalf.
 MessageClients = Callable[[str | None], messages.MessageClient]
@@ -38,7 +47,7 @@ class Context(Injected):
     """Given to any parameter annotated with this type. Build one yourself in a unit test.
 
     In a plain call nothing is recorded: events go nowhere, and a step just runs. In an `async def`
-    handler, await `ask`, `step`, `run_process` and `send_message`.
+    handler, await `ask`, `sleep`, `step`, `run_process` and `send_message`.
 
     Attributes:
         caller: The name that the receiver's `auth` gave the caller, or None without `auth`.
@@ -92,15 +101,15 @@ class Context(Injected):
         if self._pipe is not None:
             return self._pipe.is_closed
         if self._execution is not None:
-            if time.time() > (self.deadline or math.inf):
+            if _clock.now() > (self.deadline or math.inf):
                 self._execution.stop.request(timed_out())
             return self._execution.stop.poll()
-        return self.deadline is not None and time.time() > self.deadline
+        return self.deadline is not None and _clock.now() > self.deadline
 
     def emit(self, kind: str, /, **data: Any) -> None:
         """Add an event to the run. Its data is sent as JSON."""
         if not is_name(kind) or kind in RESERVED_KINDS:
-            raise _misuse(f"An event's kind must be a name of your own, not {kind!r}.")
+            raise misuse(f"An event's kind must be a name of your own, not {kind!r}.")
         if self._execution is not None:
             self._execution.emit(kind, data)
         else:
@@ -114,54 +123,114 @@ class Context(Injected):
         """Return the texts that have come from `controller.steer` since this was last called."""
         return [] if self._execution is None else self._execution.steering()
 
-    def ask(self, prompt: str, options: Sequence[str]) -> Any:
-        """Put a question to whoever controls the run, and return the option that they choose."""
-        listed = list(options) if isinstance(options, list | tuple) else []
-        has_options = 0 < len(listed) <= MAX_OPTIONS and all(map(is_name, listed))
-        if not (isinstance(prompt, str) and has_options):
-            raise _misuse(f"ask takes a prompt and a list of 1 to {MAX_OPTIONS} short strings.")
-        if (execution := self._execution) is None:
-            raise TaskError(questions.UNATTENDED, code=ErrorCode.CONFLICT)
-        return self._blocking("ask", lambda: questions.ask(execution, prompt, listed))
+    def ask(
+        self,
+        prompt: str,
+        options: Sequence[str] | None = None,
+        *,
+        timeout: timedelta | float | None = None,
+        default: str | None = None,
+        approvers: Sequence[str] | None = None,
+    ) -> Any:
+        """Put a question to whoever controls the run, and return the option that they choose.
 
-    def step(self, name: str, function: Callable[[], Any], *, repeatable: bool = False) -> Any:
+        Args:
+            options: Without them, the answer is any text.
+            timeout: How long the question stays open, as a timedelta or in seconds.
+            default: What to return after the timeout. It need not be an option.
+            approvers: The callers who may answer, in place of the run's owner.
+
+        Raises:
+            UnansweredError: The timeout has passed, and there is no default.
+        """
+        asking = read_asking(prompt, options, timeout, default, approvers)
+        execution = self._run_that_can_ask(asking)
+        return self._blocking("ask", lambda: questions.ask(execution, asking))
+
+    def _run_that_can_ask(self, asking: questions.Asking) -> Execution:
+        """Return the run, or raise if nobody could answer the question."""
+        if self._execution is None:
+            raise TaskError(questions.UNATTENDED, code=ErrorCode.CONFLICT)
+        if asking.approvers and not self._hooks[0].names_callers:
+            raise misuse("A question with approvers needs a Receiver with auth=, to name callers.")
+        return self._execution
+
+    def sleep(self, until: timedelta | float | datetime, /, *, name: str = "timer") -> Any:
+        """Wait for a timedelta or some seconds, or until a datetime that has a time zone.
+
+        A resumed run wakes at the time that was first set, and at once if that has passed.
+
+        Args:
+            name: How a resumed run finds that time. Sleeps that overlap each need their own.
+        """
+        moment = read_moment(until)
+        if not is_name(name):
+            raise misuse(f"A sleep's name is a short string, not {name!r}.")
+        execution = self._execution
+        if execution is None:
+            return self._blocking("sleep", lambda: self._pause_until(moment))
+        entry = execution.journal.name(f"sleep {name}", _thread_or_task())
+        return self._blocking("sleep", lambda: timers.sleep(execution, entry, moment))
+
+    def _pause_until(self, moment: float) -> None:
+        """Sleep in a plain call, unless its caller will have stopped waiting by then."""
+        if moment > (self.deadline or _clock.now() + PLAIN_SLEEP_SECONDS):
+            raise TaskError(
+                "This task would wait for longer than its call may take. Start it as a run.",
+                code=ErrorCode.TIMED_OUT,
+            )
+        while seconds := _clock.pause_towards(moment):
+            time.sleep(seconds)
+
+    def step(
+        self, name: str, function: Callable[[], Any], *, repeatable: bool = False, retries: int = 0
+    ) -> Any:
         """Call `function` and return its result; in a resumed run, return what it gave before.
 
         The result comes back as the function's annotated type, or else as JSON data.
 
         Args:
             name: How a resumed run finds the result. In a loop, put the item in it.
-            repeatable: Whether it may run again if the process stopped in the middle of it.
-                If not, the run then fails with `outcome_unknown`.
+            repeatable: Whether it may run again when nobody knows how far it got: after the process
+                stopped in the middle of it, or after an `OutcomeUnknownError`.
+            retries: How many more times to try it if it raises, with pauses that double from a
+                second. A `TaskError` with a code of its own is final, unless it is `retryable`.
         """
-        if not is_name(name) or not callable(function):
-            raise _misuse("step takes a name, and a function of no arguments.")
+        check_step(name, function, retries)
         execution = self._execution
-        kind = MISSING
-        with contextlib.suppress(SchemaError):  # a built-in has no signature to read
-            kind = read_signature(function).result.type
-        entry = name_step(execution, name, _thread_or_task()) if execution else ""
-        codec = messages.codec_for(Any if kind is MISSING else kind)
-
-        def work() -> Any:
-            value = function()
-            value = _loops.wait_for(value) if hasattr(value, "__await__") else value
-            try:
-                text = codec.encode(value)
-                require_readable(text, depth=RUN_DEPTH)
-            except _json.BadValue as error:
-                raise _misuse(f"The result of the step {name!r} cannot be kept: {error}.") from None
-            if len(text) > MAX_RESULT_BYTES:
-                why = f"The result of the step {name!r} is over {MAX_RESULT_BYTES:,} bytes."
-                raise TaskError(why, code=ErrorCode.TOO_LARGE)
-            return unset.loads(unset.fitted(text))
+        entry = name_step(execution, name, _thread_or_task()) if execution else new_id()
+        key = hashlib.sha256(f"{self.run_id} {entry}".encode()).hexdigest()[:32]
+        work = StepFunction(name, function, key)
 
         def run() -> Any:
             if execution is None:
-                return codec.decode(work())
-            return codec.decode(step(execution, name, work, repeatable=repeatable, name=entry))
+                return work.decode(self._retry(work, StepPolicy(repeatable, retries)))
+            return work.decode(
+                step(execution, name, work, repeatable=repeatable, retries=retries, name=entry)
+            )
 
         return self._blocking("step", run, only_waits=False)
+
+    @property
+    def step_key(self) -> str:
+        """Inside a step, a key that is the same on every try of it, and differs for any other.
+
+        Hand it to an outside service as an idempotency key.
+        """
+        return current_step_key()
+
+    def _retry(self, work: Callable[[], Any], policy: StepPolicy) -> Any:
+        """Do a step of a plain call, which has no journal."""
+        failures = 0
+        while True:
+            try:
+                return work()
+            except Exception as error:
+                failures += 1
+                pause = policy.pause_after(error, failures)
+                if pause is None:
+                    raise
+                self._pause_until(_clock.now() + pause)
 
     def patched(self, name: str) -> bool:
         """Return whether to take the new side of a change to a durable handler.
@@ -170,7 +239,7 @@ class Context(Injected):
         A run gets the same answer for a name every time that it asks.
         """
         if not is_name(name):
-            raise _misuse(f"patched takes a short name for the change, not {name!r}.")
+            raise misuse(f"patched takes a short name for the change, not {name!r}.")
         return self._execution is None or self._execution.journal.is_patched(name)
 
     def run_process(self, command: Sequence[str], **options: Any) -> Any:
@@ -241,12 +310,8 @@ class Context(Injected):
         """
         if _loops.on_task_loop():
             within_run = functools.partial(self._within_run, work)
-            if only_waits:
-                return Pending(f"ctx.{method}", wait_in_thread(within_run))
-            is_accepted_work = self._execution is not None
-            return Pending(
-                f"ctx.{method}", _threads.in_thread(within_run, may_wait=is_accepted_work)
-            )
+            in_thread = wait_in_thread if only_waits else work_in_thread
+            return Pending(f"ctx.{method}", in_thread(within_run))
         return self._within_run(work)
 
     def __repr__(self) -> str:
@@ -260,7 +325,3 @@ def _thread_or_task() -> object:
     import asyncio
 
     return asyncio.current_task()
-
-
-def _misuse(message: str) -> TaskError:
-    return TaskError(message, code=ErrorCode.INVALID_OUTPUT)

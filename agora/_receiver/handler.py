@@ -31,6 +31,7 @@ class TaskHandler:
 
     Attributes:
         durable: Whether a run of it resumes after a crash.
+        suspends: Whether a run of it gives up its thread while it waits.
         needs_run: Whether even a plain call of it must be made as a run.
         origin: The receivers that it was included from.
     """
@@ -44,9 +45,11 @@ class TaskHandler:
         max_reply_bytes: int,
         durable: bool = False,
         origin: Origin = OWN,
+        suspends: bool = False,
     ) -> None:
         self._max_reply_bytes = max_reply_bytes
         self.durable = durable
+        self.suspends = suspends
         self.contract = contract
         self.signature = signature
         self.providers = read_providers(signature)
@@ -76,6 +79,8 @@ class TaskHandler:
 
     def amend(self, request: RunRequest) -> None:
         """Add to the request for a new run whatever this task needs in order to execute it."""
+        if self.suspends:
+            request.extras["suspends"] = True
         if self.contract.notes.base64_once:
             request.extras["base64Once"] = True
 

@@ -40,6 +40,8 @@ class TaskCall:
 class Hooks:
     """The hooks of one receiver. A task that was included has those of two, or more."""
 
+    #: Whether the receiver has `auth`.
+    names_callers: bool = False
     middleware: list[Middleware] = field(default_factory=list)
     overrides: dict[Provider, Provider] = field(default_factory=dict)
     #: While the receiver is up, what each of its lifespans has yielded.

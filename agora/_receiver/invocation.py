@@ -92,6 +92,9 @@ class Invocation:
     def _execute(self, arguments: dict[str, Any], portal: Portal) -> Any:
         """Run the function between its providers. Return its value, or None for a stream."""
         task = self._task
+        execution = self._context._execution
+        if execution is not None and not execution.gate.is_in_step:
+            execution.flow.is_current = portal.is_current
         with contextlib.ExitStack() as stack:
             dependencies = Dependencies(task.providers, self._hooks, self._context, stack, portal)
             arguments = {**arguments, **dependencies.arguments_for(task.signature)}

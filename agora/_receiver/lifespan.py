@@ -96,7 +96,8 @@ class Lifespan:
             raise BlockedLoopError(
                 "An async task made a blocking call, so the event loop cannot enter the lifespan "
                 "that the call needs. Make the stub an `async def`, and await it.",
-                code=ErrorCode.DEADLOCK,
+                code=ErrorCode.UNAVAILABLE,
+                status=503,
             )
         with self._lock:
             if self.is_entered:

@@ -14,6 +14,7 @@ from agora._errors import AgoraError, ErrorCode, TaskError
 from agora._json import BadValue
 from agora._runs.worker.execution import Incomplete
 from agora._runs.worker.step_errors import ReplayedError
+from agora._runs.worker.stop_signal import Suspended
 from agora._schema.declared_errors import DeclaredErrors
 from agora._wire.errors import error_fields, read_advice
 
@@ -65,6 +66,9 @@ def as_caller_sees(error: BaseException, what: str, declared: DeclaredErrors) ->
     is_main = threading.current_thread() is threading.main_thread()
     if is_main and isinstance(error, KeyboardInterrupt):
         raise error
+    is_in_group = isinstance(error, BaseExceptionGroup) and error.subgroup(Suspended) is not None
+    if is_in_group or isinstance(error, Suspended):
+        raise Suspended
     if isinstance(error, BadResult):
         return error
     if isinstance(error, ReplayedError) or not isinstance(error, TaskError):

@@ -57,6 +57,7 @@ class ServedOptions(TaskOptions, total=False):
     """The keywords of `@receiver(...)`."""
 
     durable: bool
+    suspend: bool
 
 
 class Servable(Protocol):
@@ -136,7 +137,7 @@ class Receiver:
         check_parser(parser)
         self._parser = parser
 
-        self._hooks = Hooks()
+        self._hooks = Hooks(names_callers=auth is not None)
         self._lifespan = Lifespan(self._hooks, lambda: drain_at_exit(self))
         if lifespan is not None:
             self._lifespan.add(lifespan)
@@ -212,6 +213,7 @@ class Receiver:
         parser: ParserSetting = None,
         schema_generator: ParserSetting = None,
         durable: bool = False,
+        suspend: bool = False,
         effect: Effect | None = None,
         raises: Iterable[type[TaskError]] = (),
     ) -> Any:
@@ -219,7 +221,8 @@ class Receiver:
 
         Each keyword replaces what the function's name, docstring or annotations say. A run of
         a `durable` task resumes after a crash: the function is called again, and its recorded
-        steps, answers and children are not repeated.
+        steps, answers and children are not repeated. With `suspend` too, a run holds no thread
+        while it waits for a time, an answer or a child, and is resumed in that way when it wakes.
 
         `effect` tells callers whether the task only reads ("read") or changes something ("write").
         A call of a task that reads is repeated if its reply is lost.
@@ -227,6 +230,8 @@ class Receiver:
         `raises` lists the subclasses of `TaskError` that callers should expect. A generator is
         served as a stream of its items.
         """
+        if suspend and not durable:
+            raise SchemaError("A run that suspends is replayed, so it also needs durable=True.")
 
         def register(function: F) -> F:
             _refuse_request(function)
@@ -245,7 +250,7 @@ class Receiver:
                     effect=effect,
                     raises=raises,
                 )
-                receiver._registry.add(definition, durable, origin)
+                receiver._registry.add(definition, durable, origin, suspend)
 
             self._add(add, Origin())
             return function
@@ -358,7 +363,7 @@ class Receiver:
         self._messages.subscribe(topic_type, agent_type, prefix)
 
     def wait_for_idle(self, timeout: float | None = None) -> bool:
-        """Wait until every run has ended or waits for an answer. False if `timeout` came first."""
+        """Wait until no run can go on without an answer or a later time. False at the timeout."""
         end = time.monotonic() + (math.inf if timeout is None else timeout)
         return self._lifecycle.wait_for_idle(lambda: end)
 

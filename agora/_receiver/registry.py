@@ -52,16 +52,16 @@ class TaskRegistry:
         self._fingerprint = ""
         #: Tasks that wait for the parser, with the earliest time to ask it.
         self._pending: dict[Definition, float] = {}
-        #: For each function, whether it is durable, and where it was included from.
-        self._options: dict[Definition, tuple[bool, Origin]] = {}
+        #: For each function, whether it is durable, its origin, and whether it suspends.
+        self._options: dict[Definition, tuple[bool, Origin, bool]] = {}
         self._lock = threading.RLock()
 
-    def add(self, definition: Definition, durable: bool, origin: Origin) -> None:
+    def add(self, definition: Definition, durable: bool, origin: Origin, suspends: bool) -> None:
         """Serve a decorated function."""
         with self._lock:
             task_id = definition.task_id
             self.require_free(task_id)
-            self._options[definition] = (durable, origin)
+            self._options[definition] = (durable, origin, suspends)
             if definition.pending:
                 read_providers(definition.signature)  # so that a fault in one shows now
                 self._pending[definition] = 0

@@ -13,10 +13,10 @@ model answers, is admitted once with `handle`, and then uses `invoke` for each o
 """
 
 import contextvars
-import time
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
+from agora import _clock
 from agora._receiver.auth import Authenticator
 from agora._receiver.capacity import CallsInProgress
 from agora._receiver.context import Context
@@ -105,7 +105,7 @@ class LocalTaskService:
             raise stopping()
         context = self._runs.joined(Context(caller=caller.name, claims=caller.claims))
         if timeout is not None:
-            context.deadline = time.time() + timeout
+            context.deadline = _clock.now() + timeout
         span = task_id or "_OTHER"  # OpenTelemetry's name for a method that is not known
         with self._calls.admit(task_id or "other requests", caller.name), masking_faults():
             return caller.run(lambda: work(context), span=span if traced else None)

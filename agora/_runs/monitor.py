@@ -1,8 +1,8 @@
 """The one background thread of a runtime.
 
-It passes on what other processes have announced, and once a second it makes a round of upkeep:
-it catches up on controls that were missed, ends runs whose deadline has passed, takes over from
-dead workers, and prunes old runs.
+It passes on what other processes have announced, and wakes suspended runs. Once a second it makes a
+round of upkeep: it catches up on controls that were missed, ends runs whose deadline has passed,
+takes over from dead workers, and prunes old runs.
 
 Rounds go by the monotonic clock, so they go on when the time of day is set back. A deadline is
 stored as a time of day, because processes share it. It is also counted down on the monotonic clock
@@ -15,15 +15,18 @@ import math
 import time
 import weakref
 
+from agora import _clock
 from agora._errors import AgoraError
 from agora._limits import Limits
 from agora._runs.engines.interface import WORK, Engine
-from agora._runs.state.ledger import CONTROLLED, timed_out
+from agora._runs.state.change import timed_out
+from agora._runs.state.ledger import CONTROLLED
 from agora._runs.state.outages import log
 from agora._runs.state.pruning import Pruner
 from agora._runs.state.reading import RunReader
 from agora._runs.state.record import Ending
 from agora._runs.state.table import UnfinishedRun
+from agora._runs.waker import Waker
 from agora._runs.worker.execution import Execution
 from agora._runs.worker.executor import Executor
 from agora._store.base import ANYTHING, Feed
@@ -45,6 +48,7 @@ class Monitor:
         self._watches = reader.watches
         self._table = executor.ledger.table
         self._pruner = Pruner(self._table, limits)
+        self.waker = Waker(executor.ledger, engine)
         #: When the next round is due, by the monotonic clock.
         self._due = -math.inf
         #: The deadline of each unfinished run, by the monotonic clock.
@@ -63,7 +67,7 @@ class Monitor:
         self._due = min(self._due, self._by_monotonic_clock(run_id, deadline))
 
     def _by_monotonic_clock(self, run_id: str, deadline: float) -> float:
-        as_it_is_now = time.monotonic() + deadline - time.time()
+        as_it_is_now = time.monotonic() + deadline - _clock.now()
         as_first_seen = self._deadlines.setdefault(run_id, as_it_is_now)
         return min(as_it_is_now, as_first_seen)
 
@@ -73,9 +77,11 @@ class Monitor:
             for topic in topics:
                 self._pass_on(topic)
             if time.monotonic() >= self._due:
-                self._due = time.monotonic() + ROUND_SECONDS
+                self._due = time.monotonic() + _clock.pause_towards(_clock.now() + ROUND_SECONDS)
                 self._make_round()
                 self.complaint = ""
+            if not (self._executor.is_closing or self.complaint):
+                self.waker.wake_due()
         except AgoraError as error:
             self._watches.may_have_changed()  # so that those who wait learn of the failure too
             if error.message != self.complaint:
@@ -114,6 +120,7 @@ class Monitor:
         for run in unfinished.values():
             self._enforce_deadline(run)
         self._engine.sweep()
+        self.waker.look()
         if self._pruner.prune_some():
             self._due = -math.inf
 

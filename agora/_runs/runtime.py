@@ -9,11 +9,13 @@ import contextlib
 import time
 from collections.abc import Callable
 
+from agora import _clock
 from agora._errors import AgoraError, ErrorCode, NotExecutedError
 from agora._limits import Limits
 from agora._runs.engines.interface import Engine
 from agora._runs.monitor import Monitor
 from agora._runs.state.admission import RunRequest, accept
+from agora._runs.state.change import no_such_run
 from agora._runs.state.ledger import Ledger
 from agora._runs.state.outages import retry_store
 from agora._runs.state.reading import RunReader
@@ -23,7 +25,7 @@ from agora._runs.worker.execution import active, current
 from agora._runs.worker.executor import Executor, Handlers
 from agora._store.base import Store
 from agora._threads import shielded
-from agora._wire.runs import Control
+from agora._wire.runs import Control, is_run_id
 
 #: How long an answer, or a child's end, may take to wake the run that waited for it.
 _WAKING_SECONDS = 0.02
@@ -83,11 +85,12 @@ class Runtime:
         return shielded(store)
 
     def control(self, run_id: str, caller: str, control: Control) -> Run:
-        """Apply a control to one of a caller's runs, and return the run."""
-        run = self.reader.get(run_id, caller)
+        """Apply a caller's control, and return the run. An approver must not be shown that."""
+        if not is_run_id(run_id):
+            raise no_such_run()
         if run_id in self.reader.unsaved:
-            return run
-        return shielded(lambda: self.ledger.control(run_id, control))
+            return self.reader.get(run_id, caller)
+        return shielded(lambda: self.ledger.control(run_id, control, caller))
 
     def released(self, run: Run) -> None:
         """Tell the engine that no worker holds a run any more. The ledger calls this."""
@@ -100,6 +103,8 @@ class Runtime:
             try:
                 if controlled:
                     self.executor.refresh(run.id)
+                if run.wakes:
+                    self.monitor.waker.expect(run.wakes)
                 if run.ended:
                     self.engine.ended(run)
                 self.ledger.cancel_children(run)
@@ -107,7 +112,7 @@ class Runtime:
                 self.reader.watches.changed(run)
 
     def wait_for_idle(self, until: Callable[[], float], *, here: bool = False) -> bool:
-        """Wait until no run can go on without an answer, an operator or another process.
+        """Wait until no run can go on without an answer, a timer, an operator or another process.
 
         Args:
             until: Returns when to give up and return False, by the monotonic clock.
@@ -129,6 +134,8 @@ class Runtime:
         return self._is_idle(here)
 
     def _is_idle(self, here: bool) -> bool:
+        if not here and self.table.next_wake() <= _clock.now():
+            return False
         taken_addresses = set()
         for run in self.table.unfinished():
             is_in_line = run.address in taken_addresses
@@ -147,11 +154,13 @@ class Runtime:
         if run.status != "waiting":
             return True
         stored = self.table.get(run.id)
-        if stored is None:
+        timers = [moment for execution in attempts for moment in execution.timers]
+        if stored is None or any(moment <= _clock.now() for moment in timers):
             return True
         needs_a_person = stored.requests != "[]" or stored.divergence is not None
+        is_asleep = bool(timers and stored.durable)
         # If it waits for a child here, then that child decides whether both are idle.
-        return not needs_a_person and not self.table.has_unfinished_child(run.id)
+        return not (needs_a_person or is_asleep or self.table.unfinished_children(stored))
 
     def shutdown(self, until: Callable[[], float]) -> None:
         """Finish what can be finished before a time, and stop.

@@ -10,10 +10,19 @@ from agora._runs.state.states import Status
 T = TypeVar("T")
 
 MAX_NAME_LENGTH = 256
+#: The most options, or approvers, of one question.
+MAX_NAMES = 100
 
 
 def is_name(text: object) -> TypeGuard[str]:
     return isinstance(text, str) and 0 < len(text) <= MAX_NAME_LENGTH and text.isprintable()
+
+
+def is_name_list(names: object) -> bool:
+    """Say whether this is a list of names that is neither empty nor too long."""
+    if not isinstance(names, list | tuple):
+        return False
+    return 0 < len(names) <= MAX_NAMES and all(map(is_name, names))
 
 
 def check_name(what: str, name: object) -> str:

@@ -2,12 +2,11 @@
 
 import contextlib
 import threading
-import time
 from collections.abc import Generator, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from agora import _tracing
+from agora import _clock, _tracing
 from agora._errors import AgoraError, ErrorCode
 from agora._learning.learner import Learner
 from agora._limits import Limits, require_positive
@@ -151,7 +150,7 @@ class Calling:
         headers = self.credentials.headers(router.target.label, options.token)
         timeout = options.timeout or self.timeout
         if (execution := current.get()) is not None:
-            timeout = min(timeout, max(execution.run.deadline - time.time(), 0))
+            timeout = min(timeout, max(execution.run.deadline - _clock.now(), 0))
         return router, CallContext(headers, timeout, self.limits, self.ca_file, self.retry_seconds)
 
     def router(self, options: SendOptions) -> Router:

@@ -23,6 +23,7 @@ from agora._models.choosing import ModelSetting
 from agora._models.usage import TaskUsage
 from agora._runs.client.handle import RunHandle
 from agora._runs.client.messages import decoder, publish, send
+from agora._runs.client.question import Question
 from agora._runs.values import AgentId, Receipt, RunResult, TopicId
 from agora._schema.contract import Contract, Overrides, written_contract
 from agora._schema.effect import Effect
@@ -37,7 +38,7 @@ from agora._targets.credentials import Credentials, Token
 from agora._targets.interface import ConversationProtocol
 from agora._wire.document import read_document
 from agora._wire.prose import read_prose
-from agora._wire.runs import RunOptions, check_key
+from agora._wire.runs import MAX_LISTED, RunOptions, check_key
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -271,6 +272,16 @@ class Sender:
         snapshot = runs.find(run_id)
         is_message = bool(snapshot.get("recipient"))
         return RunHandle(runs, snapshot, decoder(output_type, published=not is_message))
+
+    def questions(
+        self, target: TargetSetting | None = None, *, token: str | None = None
+    ) -> list[Question]:
+        """Return the open questions that this caller may answer: at most 1,000, oldest first.
+
+        They are those that name it as an approver, and those of its own runs that name nobody.
+        """
+        runs = self._calling.runs(SendOptions(target, token=token))
+        return [Question(runs, fields) for fields in runs.questions(MAX_LISTED)]
 
     def send_message(
         self,

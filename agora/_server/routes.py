@@ -15,7 +15,7 @@ from agora._console.files import PAGE, files
 from agora._errors import ErrorCode, NotExecutedError
 from agora._receiver.interface import too_large
 from agora._receiver.receiver import Receiver
-from agora._receiver.wire.run_routes import ROUTES
+from agora._receiver.wire.run_routes import QUESTIONS, ROUTES
 from agora._runs.runtime import stopping
 from agora._server.browser_guard import BrowserGuard
 from agora._server.plain_http import PlainHttp
@@ -88,6 +88,7 @@ def make_blueprint(
     _add_health(blueprint, receiver, is_draining, lambda: take_up_runs(False))
     for route, methods in ROUTES.items():
         blueprint.add_url_rule(route, route, functools.partial(serve_run, route), methods=methods)
+    add_yielding_route(blueprint, "questions", "inbox", lambda path: serve_run(QUESTIONS), "GET")
     if openapi:
         _add_plain_http(blueprint, PlainHttp(receiver), admit)
     if console:

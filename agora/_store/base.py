@@ -30,7 +30,6 @@ from agora import _json
 from agora._errors import AgoraError, ErrorCode, NotExecutedError, OutcomeUnknownError
 from agora._threads import start_thread
 
-FORMAT_VERSION = 1
 #: The topic that stands for any, from a store that cannot say what changed.
 ANYTHING = "*"
 

@@ -24,8 +24,8 @@ from pathlib import Path
 from typing import Any
 
 from agora._errors import AgoraError
-from agora._store.base import ANYTHING, FORMAT_VERSION, Feed, Store, StoreDown, store_error
-from agora._store.tables import definitions
+from agora._store.base import ANYTHING, Feed, Store, StoreDown, store_error
+from agora._store.tables import FORMAT_VERSION, NEWEST_TABLE, OLDEST_READER, definitions, upgrade
 
 #: How long a write waits for a lock that another process holds.
 BUSY_SECONDS = 30
@@ -41,7 +41,7 @@ _CHECKED_UP_TO_BYTES = 64 * 1024 * 1024
 _SCHEMA = (
     *definitions(serial="INTEGER PRIMARY KEY AUTOINCREMENT", clustered="WITHOUT ROWID"),
     f"PRAGMA application_id = {_APPLICATION_ID}",
-    f"PRAGMA user_version = {FORMAT_VERSION}",
+    f"PRAGMA user_version = {OLDEST_READER}",
 )
 
 # Closing a connection inherited through a fork would release the parent's locks.
@@ -193,24 +193,24 @@ class SqliteStore(Store):
                     raise self.damaged(" ".join(verdict.split()))
 
     def _open(self) -> sqlite3.Connection:
-        """Connect to the file, and make the tables if it has none."""
+        """Connect to the file, and make or upgrade the tables if need be."""
         self._prepare_file()
         db = sqlite3.connect(self.path, timeout=0, isolation_level=None, check_same_thread=False)
         try:
             db.execute("PRAGMA journal_mode = WAL")
             db.execute("PRAGMA synchronous = NORMAL")
-            if self._is_empty(db):
-                self._create_tables(db)
+            if not _is_current(db):
+                self._install(db)
         except BaseException:
             db.close()
             raise
         return db
 
-    def _create_tables(self, db: sqlite3.Connection) -> None:
+    def _install(self, db: sqlite3.Connection) -> None:
         db.execute("BEGIN IMMEDIATE")
         with db:
-            if self._is_empty(db):  # another process may have got there first
-                for statement in _SCHEMA:
+            if not _is_current(db):  # another process may have got there first
+                for statement in (*(_SCHEMA if self._is_empty(db) else ()), *upgrade()):
                     db.execute(statement)
 
     def _is_empty(self, db: sqlite3.Connection) -> bool:
@@ -235,6 +235,11 @@ class SqliteStore(Store):
             f"The store {self.path} is damaged, or is not a store ({why}). It was not changed: "
             "restore it from a backup, or move it aside to start afresh."
         )
+
+
+def _is_current(db: sqlite3.Connection) -> bool:
+    found = db.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [NEWEST_TABLE])
+    return bool(found.fetchall())
 
 
 class MemoryStore(SqliteStore):

@@ -17,6 +17,7 @@ from agora._wire.envelope import malformed, read_object
 KEY_HEADER = "Idempotency-Key"
 TIMEOUT_HEADER = "Agora-Timeout"
 MAX_ANCESTORS = 64
+MAX_LISTED = 1000
 MAX_STEERING_CHARS = 64_000
 MAX_WAIT_SECONDS = 30
 
@@ -107,7 +108,7 @@ class ControlRequest(TypedDict):
     kind: Literal["cancel", "steer", "answer", "accept"]
     text: NotRequired[Annotated[str, Field(max_length=MAX_STEERING_CHARS)]]
     request: NotRequired[str]
-    option: NotRequired[str]
+    option: NotRequired[Annotated[str, Field(max_length=MAX_STEERING_CHARS)]]
 
 
 class _Error(TypedDict):
@@ -119,6 +120,12 @@ class _Question(TypedDict):
     id: str
     prompt: str
     options: list[str]
+    approvers: NotRequired[list[str]]
+    expires: NotRequired[float]
+
+
+class _ListedQuestion(_Question):
+    run: _RunId
 
 
 class _Divergence(TypedDict):
@@ -167,6 +174,10 @@ class ReceiptsReply(TypedDict):
 
 class ListReply(TypedDict):
     runs: list[RunReply]
+
+
+class QuestionsReply(TypedDict):
+    questions: list[_ListedQuestion]
 
 
 def check_reply(form: type, data: Any, peer: str) -> dict[str, Any]:

@@ -73,6 +73,18 @@ def patience(context: agora.Context) -> Any:
     return None if context.deadline is None else context.deadline - time.time()
 
 
+def whoami(context: agora.Context) -> Any:
+    """Return the caller's name."""
+    return context.caller
+
+
+def review(approvers: list[str], seconds: float, context: agora.Context) -> Any:
+    """Ask the approvers, and return their answer, or "no" after that many seconds."""
+    return context.ask(
+        "Go?", ["yes", "no"], timeout=seconds, default="no", approvers=approvers or None
+    )
+
+
 class Add(BaseModel):
     amount: int
     ask: bool
@@ -101,7 +113,7 @@ def count(body: Any, context: agora.Context) -> str:
 def make_receiver(**options: Any) -> agora.Receiver:
     """`options` go to `agora.Receiver`: give `auth` to have authentication checked too."""
     receiver = agora.Receiver(name="conformance", store=":memory:", **options)
-    for task in (echo, add, fail, crash, broken, ask, patience):
+    for task in (echo, add, fail, crash, broken, ask, patience, whoami, review):
         receiver.task(task, task_id=f"conformance.{task.__name__}")
     receiver.task(count_up, task_id="conformance.count", raises=[Stopped])
     receiver.protocol(COUNTER)(count)

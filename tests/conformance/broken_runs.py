@@ -35,6 +35,10 @@ def on_stream(pattern, replacement):
     )
 
 
+def as_caller(token):
+    return lambda sent: sent.header("Authorization", f"Bearer {token}")
+
+
 def on_control(kind, change):
     return on_request(lambda s: s.data.get("kind") == kind, change)
 
@@ -102,6 +106,19 @@ RUN_FAULTS: list[tuple[str, str, Faulty]] = [
     ("RUN-9", "gives an id that is not the sequence", on_stream(rb"id: 2\n", b"id: two\n")),
     ("RUN-10", "completes twice", on_stream(rb'"kind":"started"', b'"kind":"completed"')),
     ("RUN-11", "replays from the start", ignores_header("Last-Event-Id")),
+    (
+        "ASK-1",
+        "lists one caller's questions to all",
+        on_request(lambda s: s.path == "/questions", as_caller(OTHER_TOKEN)),
+    ),
+    ("ASK-2", "lets the owner approve", on_control("answer", as_caller(OTHER_TOKEN))),
+    (
+        "ASK-3",
+        "tells an approver about the run",
+        on_reply(lambda r: list(r.body) == ["id"], lambda r: r.but(body={**r.body, "task": "t"})),
+    ),
+    ("ASK-4", "does not say who answered", on_stream(rb'"by"', b'"from"')),
+    ("ASK-5", "passes a default off as an answer", on_stream(rb',"timedOut":true', b"")),
     ("RUN-14", "announces no question", on_stream(rb"approval_requested", b"asked")),
     (
         "RUN-15",

@@ -79,7 +79,7 @@ def test_its_receiver_conforms(node_receiver, token):
     left |= {
         name: "absent"
         for name, requirement in shipped_suite().requirements.items()
-        if name.startswith("RUN-") and not requirement.unobservable
+        if name.startswith(("RUN-", "ASK-")) and not requirement.unobservable
     }
     if not token:
         left |= dict.fromkeys(["AUTH-2", "AUTH-3", "AUTH-5"], "absent")

@@ -191,7 +191,7 @@ def test_our_sender_takes_no_result_from_an_invalid_task_reply(told, message):
 def test_our_receivers_messages_fit_the_schemas(served):
     published = requests.get(f"{served}/wellknown").json()
     assert fits("wellknown", published)
-    assert [fits("metadata", metadata(text)) for (text,) in published.values()] == [True] * 9
+    assert [fits("metadata", metadata(text)) for (text,) in published.values()] == [True] * 11
     for body in ({"a": 1, "b": 2}, {"a": 1}):
         sent = {"protocolHash": hash_for(served, "conformance.add"), "body": body}
         reply = requests.post(served, json=sent).json()

@@ -207,8 +207,8 @@ def test_a_blocking_call_from_an_async_task_never_freezes_the_loop(receiver, rem
         try:
             return list(double.at(inner).map([{"n": 1}, {"n": 2}]))
         except agora.AgoraError as error:
-            return error.code
+            return error.message
 
     stub = remote(nested)
     assert asyncio.run(stub(False)) == [2, 4]
-    assert asyncio.run(stub(True)) == "deadlock"
+    assert "Make the stub an `async def`" in asyncio.run(stub(True))

@@ -78,6 +78,22 @@ def open_shop(store, word, model=None):
     return SimpleNamespace(**locals())
 
 
+def open_office(store, word):
+    """A second receiver, with what format 2 added: a suspended run that asks an approver."""
+    callers = {name: name for name in ("ann", "maria")}
+    receiver = agora.Receiver(name="office", store=store, limits=LIMITS, auth=callers)
+    sender = agora.Sender(target=receiver, token="ann")
+
+    @receiver(durable=True, suspend=True)
+    def claim(ctx: agora.Context) -> list[str]:
+        first = ctx.step("word", lambda: word, retries=1)
+        ctx.sleep(0)
+        return [first, ctx.ask("Pay?", ["yes"], approvers=["maria"], timeout=AGES / 2)]
+
+    claim = sender.task(claim).at(idempotency_key="claim")
+    return SimpleNamespace(**locals())
+
+
 def leave_messages_queued(shop):
     front = agora.Receiver(name="shop", store=shop.store, limits=LIMITS, accept_only=True)
     Basket.register(front, "basket")
@@ -98,6 +114,9 @@ if __name__ == "__main__":
         until(run, "approval_requested")
     run.controller().steer("quickly")
     shop.receiver.shutdown()
+    office = open_office(shop.store, "old")
+    until(office.claim.start(), "suspended")
+    office.receiver.shutdown()
     if shop.store.startswith("postgresql://"):
         leave_messages_queued(shop)
         shop.sender.close()

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 import requests
 
-from agora._store.base import FORMAT_VERSION
+from agora._store.tables import FORMAT_VERSION
 from examples.cluster.postgres import Postgres
-from tests.release.shop import BASKET, QUEUE, open_shop
+from tests.release.shop import BASKET, QUEUE, open_office, open_shop
 from tests.support.databases import connect, new_database
 from tests.support.processes import cli
 from tests.support.runs import until
@@ -29,6 +29,7 @@ def test_a_store_of_each_released_format_opens_whole(version, store, serve, clea
     shop = open_shop(store, "new")
     cleanup.callback(shop.receiver.shutdown, timeout=0)
     check_whole(shop, conversation, serve)
+    check_office(version, shop.store, cleanup)
 
 
 @of_each_format
@@ -46,6 +47,18 @@ def test_a_postgresql_store_of_each_released_format_opens_whole(
     last = shop.sender.send_message("ham", QUEUE, target=shop.receiver)
     assert last.output == ["fig", "nut", "jam", "ham"]
     check_whole(shop, conversation, serve)
+    check_office(version, shop.store, cleanup)
+
+
+def check_office(version, store, cleanup):
+    """In format 1 there is no such run yet, so this shows that an upgraded store can take one."""
+    office = open_office(store, "new")
+    cleanup.callback(office.receiver.shutdown, timeout=0)
+    run = office.claim.start()
+    until(run, "suspended")
+    (question,) = office.sender.questions(token="maria")
+    question.answer("yes")
+    assert run.result(30).output == ["new" if version == 1 else "old", "yes"]
 
 
 def check_whole(shop, conversation, serve):
@@ -59,6 +72,7 @@ def check_whole(shop, conversation, serve):
     assert shop.echo.run("two", session_id="session").result().output == "one|two"
     reply = requests.post(f"{serve(receiver)}/conversations/{conversation}", json={"body": "x"})
     assert reply.json()["body"] == "2"
+    assert "Go?" in [question.prompt for question in sender.questions(receiver)]
     order, lead = shop.order.start(), shop.lead.run("Go", idempotency_key="lead")
     for run, option in ((order, "yes"), (lead, "approve")):
         run.controller().answer(until(run, "approval_requested")["id"], option)

@@ -5,6 +5,8 @@ from types import SimpleNamespace
 import pytest
 
 import agora
+from agora.testing import Clock
+from tests.runs.long_waits import Service
 
 
 @pytest.fixture(params=["local", "http"])
@@ -16,10 +18,11 @@ def site(request, serve, cleanup, sender, store):
         target = receiver if request.param == "local" else serve(receiver)
         cleanup.callback(receiver.shutdown, timeout=0)
 
-        def task(function=None, *, durable=False, **at):
+        def task(function=None, *, durable=False, suspend=False, **at):
             if function is None:
-                return lambda function: task(function, durable=durable, **at)
-            return sender.task(receiver.task(function, durable=durable)).at(target, **at)
+                return lambda function: task(function, durable=durable, suspend=suspend, **at)
+            served = receiver.task(function, durable=durable, suspend=suspend)
+            return sender.task(served).at(target, **at)
 
         return SimpleNamespace(receiver=receiver, target=target, task=task)
 
@@ -29,3 +32,14 @@ def site(request, serve, cleanup, sender, store):
 @pytest.fixture
 def here(site):
     return site()
+
+
+@pytest.fixture
+def clock():
+    with Clock() as clock:
+        yield clock
+
+
+@pytest.fixture
+def service(store, cleanup, sender, clock):
+    return lambda function, **options: Service(store, cleanup, sender, function, **options)

@@ -4,6 +4,7 @@ import os
 import resource
 import signal
 import time
+from pathlib import Path
 
 from pydantic import BaseModel
 
@@ -50,6 +51,31 @@ def stalled(name: str, repeatable: bool, ctx: agora.Context) -> list[str]:
     heard = [ctx.ask("Ready?", ["yes"]), *ctx.steering()]
     ctx.step("work", work, repeatable=repeatable)
     return [*heard, "then", *ctx.steering()]
+
+
+@receiver(durable=True, suspend=True)
+def patient(name: str, ctx: agora.Context) -> list[str]:
+    """Wait in every way. Its steps are repeatable, so the run's events are what to count."""
+
+    def fail_once():
+        if name not in Path("effects.log").read_text().split():
+            effect(name)
+            raise ConnectionError
+
+    ctx.sleep(0.05)
+    answer = ctx.ask("Go?", ["yes"], timeout=0.3, default="no")
+    ctx.step("fail once", fail_once, repeatable=True, retries=1)
+    return [answer, helper.start().result().output]
+
+
+@receiver(task_id="helper", durable=True, suspend=True)
+def served_helper(ctx: agora.Context) -> str:
+    ctx.sleep(0.05)
+    return ctx.run_id
+
+
+@agora.Sender(target=receiver).task
+def helper() -> str: ...
 
 
 class Names(BaseModel):

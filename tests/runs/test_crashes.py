@@ -1,5 +1,6 @@
 """Real processes, ended with kill -9."""
 
+import contextlib
 import itertools
 import os
 import random
@@ -11,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+import requests
 
 import agora
 from tests.support.databases import check_integrity, new_database
@@ -22,6 +24,8 @@ sender = agora.Sender(timeout=60)
 
 @sender.task
 def careful(name: str) -> list[str]: ...
+@sender.task
+def patient(name: str) -> list[str]: ...
 @sender.task
 def fragile(name: str) -> list[str]: ...
 @sender.task
@@ -53,6 +57,75 @@ def effects():
     return Counter(Path("effects.log").read_text().split())
 
 
+def persist(attempt):
+    while True:
+        try:
+            return attempt()
+        except agora.AgoraError as error:
+            assert error.code in ("unavailable", "outcome_unknown"), error
+
+
+@pytest.mark.timeout(400)
+@pytest.mark.parametrize(("store", "kills"), [("sqlite", 12), ("postgres", 6)], indirect=["store"])
+def test_kills_lose_no_timer_answer_or_wake_up_and_deliver_none_twice(server, kills):
+    url = server.url
+    names = itertools.count()
+    over = threading.Event()
+    asked = threading.Semaphore(0)
+
+    def start_and_answer():
+        expected = {}
+        while not over.is_set():
+            name = f"r{next(names)}"
+            run = persist(lambda n=name: patient.at(url, idempotency_key=n).start(n))
+            request = until(run, "approval_requested")
+            asked.release()
+            expected[run] = "no"
+            if len(expected) % 3:
+                with contextlib.suppress(Conflict):
+                    persist(lambda r=run, q=request: answer_yes(r, q))
+                    expected[run] = "yes"
+        return expected
+
+    with ThreadPoolExecutor(4) as pool:
+        callers = [pool.submit(start_and_answer) for _ in range(4)]
+        try:
+            chance = random.Random(1)
+            for _ in range(kills):
+                while asked.acquire(blocking=False):
+                    pass
+                for _ in range(6):
+                    assert asked.acquire(timeout=60)
+                time.sleep(chance.uniform(0, 0.1))
+                server.restart()
+        finally:
+            over.set()
+
+    expected = {run: answer for future in callers for run, answer in future.result().items()}
+    children = set()
+    for run, answer in expected.items():
+        given, child = run.result(timeout=60).output
+        assert given == answer
+        children.add(child)
+        counts = Counter(kinds(run))
+        assert (counts["approval_requested"], counts["approval_resolved"]) == (1, 1)
+        assert max(counts["sleeping"], counts["retrying"]) <= 1
+    assert set(expected.values()) == {"yes", "no"}
+    listed = requests.get(f"{url}/runs?limit=1000").json()["body"]["runs"]
+    assert {run["id"] for run in listed if run["task"] == "helper"} == children
+
+
+class Conflict(Exception):
+    """The question's timeout came first."""
+
+
+def answer_yes(run, request):
+    try:
+        run.controller().answer(request["id"], "yes", control_id="only")
+    except agora.AgoraError as error:
+        raise Conflict if error.code == "conflict" else error from None
+
+
 @pytest.mark.timeout(400)
 @pytest.mark.parametrize(
     ("store", "kills", "runs_between"),
@@ -66,13 +139,6 @@ def test_kills_under_load_lose_nothing_and_repeat_nothing(server, kills, runs_be
     over = threading.Event()
     accepted = threading.Semaphore(0)
     statuses = []
-
-    def persist(attempt):
-        while True:
-            try:
-                return attempt()
-            except agora.AgoraError as error:
-                assert error.code in ("unavailable", "outcome_unknown"), error
 
     def start_runs(task):
         runs = {}

@@ -22,6 +22,11 @@ requirements:
   RUN-16: {end: receiver, level: MUST}
   RUN-17: {end: receiver, level: MUST}
   RUN-18: {end: receiver, level: MUST}
+  ASK-1: {end: receiver, level: MUST}
+  ASK-2: {end: receiver, level: MUST}
+  ASK-3: {end: receiver, level: MUST}
+  ASK-4: {end: receiver, level: MUST}
+  ASK-5: {end: receiver, level: MUST}
   RUN-19: {end: receiver, level: MUST}
   RUN-20: {end: receiver, level: MUST}
   RUN-21: {end: sender, level: MAY, unobservable: A sender conforms whether it repeats or not.}
@@ -71,6 +76,8 @@ schemas:
           id: {type: string}
           prompt: {type: string}
           options: {type: array, items: {type: string}}
+          approvers: {type: array, minItems: 1, items: {type: string}}
+          expires: {type: number}
       error:
         type: object
         required: [code, message]
@@ -85,6 +92,16 @@ schemas:
     required: [runs]
     properties:
       runs: {type: array, items: {$ref: run.json}}
+  question-list:
+    type: object
+    required: [questions]
+    properties:
+      questions:
+        type: array
+        items:
+          $ref: "run.json#/$defs/question"
+          required: [run]
+          properties: {run: {$ref: "run.json#/properties/id"}}
   event:
     type: object
     required: [sequence, kind, time, data]
@@ -186,6 +203,12 @@ features:
       - provided: {/tasks/conformance.patience: {}}
         otherwise: *no-set
         capture: {patience: /tasks/conformance.patience/key}
+  - name: review
+    needs: [runs, discovery]
+    steps:
+      - provided: {/tasks/conformance.review: {}, /tasks/conformance.whoami: {}}
+        otherwise: {verdict: absent, why: The receiver lacks approvers and timeouts.}
+        capture: {review: /tasks/conformance.review/key, whoami: /tasks/conformance.whoami/key}
   # Addresses cannot be discovered, so only a receiver that lists `ask` is sent a message.
   - name: tally
     needs: [ask]
@@ -492,6 +515,79 @@ receiver:
       - send: {path: "/runs/${run}/controls", value: {id: late, kind: steer, text: x}}
         expect:
           RUN-16: {/status: 409}
+
+  - name: Only an approver answers, and sees no more than the question
+    needs: [review, two callers]
+    steps:
+      - send: {value: {protocolHash: "${whoami}", body: {}}, token: other}
+        capture: {approver: /json/body/result}
+      - <<: *started
+        send:
+          path: /runs
+          value: {protocolHash: "${review}", body: {approvers: ["${approver}"], seconds: 60}}
+      - *waiting
+      - send: &inbox {method: GET, path: "/questions?limit=1000", token: other}
+        expect:
+          ASK-1:
+            /json/body: {$ref: question-list}
+            /json/body/questions:
+              contains: &this-question
+                required: [run, id]
+                properties: {run: {const: "${run}"}, id: {const: "${question}"}}
+      - send: {<<: *inbox, token: own}
+        expect:
+          ASK-1: {/json/body/questions: {items: {not: *this-question}}}
+      - send: &approve
+          path: /runs/${run}/controls
+          value: {id: approve, kind: answer, request: "${question}", option: "yes"}
+        expect:
+          ASK-2: {/status: 403}
+      - send: {<<: *read, token: other}
+        expect:
+          ASK-3: {/status: 404}
+      - send: {<<: *approve, token: other}
+        expect:
+          ASK-2: {/status: 200}
+          ASK-3: {/json/body: {required: [id], maxProperties: 1}}
+      - <<: *ended
+        expect:
+          ASK-2: {/json/body/output: "yes"}
+      - send: *events
+        expect:
+          ASK-4:
+            /events:
+              contains:
+                required: [json]
+                properties:
+                  json:
+                    properties:
+                      kind: {const: approval_resolved}
+                      data:
+                        required: [id, option, by]
+                        properties: {option: {const: "yes"}, by: {const: "${approver}"}}
+      - send: *inbox
+        expect:
+          ASK-1: {/json/body/questions: {items: {not: *this-question}}}
+
+  - name: A question times out
+    needs: [review]
+    steps:
+      - <<: *started
+        send: {path: /runs, value: {protocolHash: "${review}", body: {approvers: [], seconds: 0.05}}}
+      - <<: *ended
+        expect:
+          ASK-5: {/json/body/output: "no"}
+      - send: *events
+        expect:
+          ASK-5:
+            /events:
+              contains:
+                required: [json]
+                properties:
+                  json:
+                    properties:
+                      kind: {const: approval_resolved}
+                      data: {required: [timedOut], properties: {timedOut: {const: true}}}
 
   - name: A waiting run is cancelled
     needs: [ask]

@@ -89,6 +89,9 @@ export const startRun = (task, body) =>
 export const listRuns = async (query, signal) =>
   (await exchange(`/runs?${new URLSearchParams(query)}`, { signal })).runs;
 
+export const listQuestions = async (signal) =>
+  (await exchange("/questions?limit=200", { signal })).questions;
+
 export const getRun = (id, signal) => exchange(runPath(id), { signal });
 
 /** Returns a random id. `crypto.randomUUID` is missing over plain HTTP. */

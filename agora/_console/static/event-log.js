@@ -12,7 +12,10 @@ const LABELS = new Map(Object.entries({ text_delta: "text", process_output: "out
 
 function summary({ kind, data, agent }) {
   if (kind === "approval_requested") return asText(data.prompt);
-  if (kind === "approval_resolved") return asText(data.option);
+  if (kind === "approval_resolved") {
+    if (data.timedOut) return `${asText(data.option ?? "No answer")} (timed out)`;
+    return data.by ? `${asText(data.option)} (by ${asText(data.by)})` : asText(data.option);
+  }
   if (kind === "diverged") return asText(data.message);
   if (kind === "divergence_resolved")
     return data.accepted ? "The change was accepted." : "It ended without being accepted.";

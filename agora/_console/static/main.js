@@ -3,6 +3,7 @@
 import { base } from "./api.js";
 import { fill, h } from "./dom.js";
 import { ignoreHeldEnter } from "./guard.js";
+import { inboxView } from "./inbox-view.js";
 import { isSupported } from "./json.js";
 import { runsView } from "./runs-view.js";
 import { tasksView } from "./tasks-view.js";
@@ -10,7 +11,7 @@ import { forgetButton } from "./token.js";
 import { empty } from "./widgets.js";
 
 function address() {
-  const [, name = "tasks", id = ""] = /^#(tasks|runs)(?:\/(.*))?$/.exec(location.hash) ?? [];
+  const [, name = "tasks", id = ""] = /^#(tasks|runs|inbox)(?:\/(.*))?$/.exec(location.hash) ?? [];
   try {
     return [name, decodeURIComponent(id)];
   } catch {
@@ -26,10 +27,11 @@ export function start() {
     );
     return;
   }
-  const views = { tasks: tasksView(), runs: runsView() };
+  const views = { tasks: tasksView(), runs: runsView(), inbox: inboxView() };
   const tabs = {
     tasks: h("a", { href: "#tasks" }, "Tasks"),
     runs: h("a", { href: "#runs" }, "Runs"),
+    inbox: h("a", { href: "#inbox" }, "Inbox"),
   };
   const where = base.replace(/^https?:\/\//, "");
   document.title = `${where} · Agora`;

@@ -1,8 +1,8 @@
 // Answering, steering and cancelling one run, and accepting a change to its code.
 
-import { control, newControlId } from "./api.js";
 import { arrange, fill, h, longText } from "./dom.js";
 import { Guard } from "./guard.js";
+import { QuestionCards, sendControl } from "./questions.js";
 import { ENDINGS } from "./stream.js";
 import { errorBox } from "./widgets.js";
 
@@ -32,23 +32,18 @@ export function runControls(runId, changed) {
     acceptPlace,
     cancelling.button("Cancel run", cancel, ".danger"),
   );
-  /** The card of each open question, by the question's JSON. */
-  let questionCards = new Map();
+  const questionCards = new QuestionCards(deciding, ({ id }, option) =>
+    decide({ kind: "answer", request: id, option }),
+  );
   let divergenceCard = null;
   let shownDecisions = null;
   /** The kind of the control whose outcome is shown. */
   let outcomeKind = null;
-  /** The id of each control that has not succeeded, by the control's JSON. */
-  const unconfirmed = new Map();
 
   /** Sends a control, shows what came of it, and returns whether it was accepted. */
   async function send(fields, successNote = "") {
-    // A control whose reply was lost may have been applied. Under the same id, it applies once.
-    const key = JSON.stringify(fields);
-    if (!unconfirmed.has(key)) unconfirmed.set(key, newControlId());
     try {
-      await control(runId, { id: unconfirmed.get(key), ...fields });
-      unconfirmed.delete(key);
+      await sendControl(runId, fields);
       fill(outcome, successNote && h("p.note", {}, successNote));
       return true;
     } catch (error) {
@@ -75,30 +70,6 @@ export function runControls(runId, changed) {
     await send(fields);
     // The card is about to go, and Cancel may move up into its place.
     cancelling.rest();
-  }
-
-  function questionCard({ id, prompt, options }) {
-    const buttons = options.map((option) =>
-      deciding.button(option || '""', () => decide({ kind: "answer", request: id, option })),
-    );
-    return h(
-      "div.question",
-      { role: "group", "aria-label": "Question" },
-      h("p", {}, longText(prompt)),
-      h("div.buttons", {}, buttons),
-    );
-  }
-
-  function showQuestions(questions) {
-    const cards = new Map();
-    for (const question of questions) {
-      const key = JSON.stringify(question);
-      cards.set(key, questionCards.get(key) ?? questionCard(question));
-    }
-    for (const [key, card] of questionCards) {
-      if (!cards.has(key)) deciding.release(card);
-    }
-    questionCards = cards;
   }
 
   /** Shows why a resumed run is held, if it is, with a button that lets it go on. */
@@ -132,9 +103,8 @@ export function runControls(runId, changed) {
     // The page has only just opened, perhaps under a pointer that is still clicking.
     if (shownDecisions === null) cancelling.rest();
     shownDecisions = decisions;
-    showQuestions(questions);
     showDivergence(run.divergence);
-    arrange(cardList, [...questionCards.values(), divergenceCard].filter(Boolean));
+    arrange(cardList, [...questionCards.update(questions), divergenceCard].filter(Boolean));
     // A card that is new, or that has moved into the place of another, must be seen first.
     deciding.rest();
   }

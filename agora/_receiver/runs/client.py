@@ -14,19 +14,18 @@ from agora._receiver.interface import Requester
 from agora._receiver.masking import masking_faults
 from agora._receiver.registry import TaskRegistry
 from agora._receiver.runs.service import RunService
-from agora._runs.state.listing import summaries
+from agora._runs.state.listing import questions_for, summaries
 from agora._runs.state.reading import Hold
 from agora._runs.state.record import RunSnapshot
 from agora._runs.state.states import FINAL
 from agora._runs.state.table import EventRow
 from agora._runs.values import AgentId, Event, TopicId
 from agora._wire.exchange import Streams
-from agora._wire.runs import MAX_WAIT_SECONDS, Control, RunOptions
+from agora._wire.runs import MAX_LISTED, MAX_WAIT_SECONDS, Control, RunOptions
 from agora._wire.task_spec import TaskSpec
 
 T = TypeVar("T")
 
-MAX_LISTED = 1000
 #: For how long a handle sits out an outage of the store.
 _OUTAGE_SECONDS = 30
 _ABOVE_EVERY_SERIAL = 2**62
@@ -84,13 +83,17 @@ class ServedRunClient(LocalMessageClient):
         self.apply(run_id, control)
 
     def apply(self, run_id: str, control: Control) -> RunSnapshot:
-        """Send a control, and return the run as it then is, without its output."""
+        """Send a control, and return the run as it then is, without its output.
+
+        An approver, who may not see the run, gets only its id.
+        """
 
         def apply() -> RunSnapshot:
             if control.kind == "accept" and self._requester.name is not None:
                 self.find(run_id)  # another caller's run is reported as unknown
                 raise _for_operators_only(run_id)
-            return self._runtime.control(run_id, self._caller, control).snapshot(with_output=False)
+            run = self._runtime.control(run_id, self._caller, control)
+            return run.snapshot(with_output=False) if run.caller == self._caller else {"id": run.id}
 
         return self._change("controls", apply)
 
@@ -115,6 +118,12 @@ class ServedRunClient(LocalMessageClient):
             runs = runtime.table.latest(self._caller, status, serial)
             page = itertools.islice(runs, min(limit, MAX_LISTED))
             return summaries(page, runtime.limits.max_reply_bytes // 2)
+
+    def questions(self, limit: int) -> list[dict[str, Any]]:
+        runtime = self._runtime
+        max_bytes = runtime.limits.max_reply_bytes // 2
+        with masking_faults():
+            return questions_for(runtime.table, self._caller, min(limit, MAX_LISTED), max_bytes)
 
     def events(self, run_id: str, after: int) -> Generator[Event | None, None, bool]:
         with masking_faults():

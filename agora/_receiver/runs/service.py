@@ -6,11 +6,10 @@ When the runtime is ready to execute a run, perhaps in another process, it finds
 """
 
 import logging
-import time
 from collections.abc import Callable
 from typing import Any, Unpack
 
-from agora import _json
+from agora import _clock, _json
 from agora._errors import AgoraError, ErrorCode, TaskError
 from agora._receiver.addressed.messages import MessageRouter
 from agora._receiver.context import Context
@@ -80,7 +79,7 @@ class RunService:
         self, task: TaskHandler, arguments: Any, context: Context, run_options: RunOptions
     ) -> bytes:
         """Make a plain call as a run: start it, wait for it, and return its result as JSON."""
-        seconds = CALL_SECONDS if context.deadline is None else context.deadline - time.time()
+        seconds = CALL_SECONDS if context.deadline is None else context.deadline - _clock.now()
         extras: RunDetails = {}
         run_options = run_options._replace(claims=context.claims)
         if run_options.key is None:

@@ -32,7 +32,9 @@ ROUTES = {
     "/messages": ["POST"],
     "/topics": ["POST"],
 }
-PREFIXES = ("/runs", "/messages", "/topics")
+#: This route is apart from the others, since an app's own route of that name comes first.
+QUESTIONS = "/questions"
+PREFIXES = ("/runs", "/messages", "/topics", QUESTIONS)
 
 
 def respond(
@@ -67,6 +69,8 @@ def respond(
         case ["runs", run_id, "controls"]:
             control = wire.read_control(request.body)
             return _success(runs().apply(run_id, control))
+        case ["questions"]:
+            return _success({"questions": runs().questions(_read_limit(query))})
         case ["messages"]:
             message, fields, run_options = _read_message(wire.MessageRequest, request)
             recipient = _read_address(AgentId, fields["recipient"])
@@ -84,8 +88,11 @@ def _list(runs: ServedRunClient, query: dict[str, str]) -> list[RunSnapshot]:
     status = query.get("status")
     if status not in (None, *get_args(Status)):
         raise envelope.malformed(f"status must be one of {', '.join(get_args(Status))}.")
-    limit = int(wire.read_number("limit", query.get("limit", "100")) or 0)
-    return runs.latest(status=status, limit=limit, before=query.get("before"))
+    return runs.latest(status=status, limit=_read_limit(query), before=query.get("before"))
+
+
+def _read_limit(query: dict[str, str]) -> int:
+    return int(wire.read_number("limit", query.get("limit", "100")) or 0)
 
 
 def _events(runs: ServedRunClient, run_id: str, last_seen: str | None) -> HttpReply:

@@ -2,7 +2,12 @@
 
 While the parent waits for a child, a thread of the child's own reads its events. That thread
 *relays* the child's questions: it shows each on the parent under a new id, and passes the answer
-back down. So whoever controls the top run can answer for a whole tree, across receivers.
+back down. So whoever controls the top run can answer for a whole tree, across receivers. A question
+with approvers is theirs alone, and is not relayed.
+
+A parent that suspends has no such thread. Each time that it wakes, it looks at the child once and
+does the same relaying. A child in the parent's own store wakes it by changing. For any other, the
+parent wakes by a timer, less often the longer the child has run.
 """
 
 import contextlib
@@ -13,7 +18,7 @@ import math
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from agora import _json
+from agora import _clock, _json
 from agora._errors import AgoraError, ErrorCode, TaskError
 from agora._runs.client.handle import GRACE_SECONDS, RunHandle
 from agora._runs.client.interface import RunAccess
@@ -23,9 +28,14 @@ from agora._runs.state.states import FINAL
 from agora._runs.values import Event
 from agora._runs.worker.execution import Execution, active
 from agora._runs.worker.questions import open_request
+from agora._runs.worker.suspension import Wakeup
 from agora._threads import threads
 
 T = TypeVar("T")
+
+#: The bounds on the time between two looks at a child in another store.
+MIN_POLL_SECONDS = 0.25
+MAX_POLL_SECONDS = 300
 
 
 class Child(RunHandle[T]):
@@ -78,6 +88,10 @@ class Child(RunHandle[T]):
         is_settled = self._has_ended and not self._is_following
         if is_settled or active() is not parent:
             return super()._wait(seconds, grace)
+        if seconds == math.inf and not self._is_following and parent.may_suspend:
+            self._suspend_unless_ended()
+            if self._has_ended:
+                return self._keep_end()
         if not self._has_ended:
             self._begin_following()
         timeout = None if seconds == math.inf else max(seconds, 0)
@@ -86,9 +100,51 @@ class Child(RunHandle[T]):
                 return False
         if self._failure is not None:
             raise self._failure
-        parent.journal.keep(self._name, self._snapshot)
-        parent.stop.remove_callback(self.cancel)
+        return self._keep_end()
+
+    def _keep_end(self) -> bool:
+        self._parent.journal.keep(self._name, self._snapshot)
+        self._parent.stop.remove_callback(self.cancel)
         return True
+
+    def _suspend_unless_ended(self) -> None:
+        """Look at the child once, and relay its questions and their answers."""
+        parent = self._parent
+        parent.stop.check()
+        controls = parent.inbox.count
+        # This is read first, so that any later change shows as one.
+        stored = parent.retrying(lambda: parent.ledger.table.get(self.id))
+        try:
+            snapshot = self._catch_up()
+        except AgoraError as error:
+            if isinstance(error, TaskError):
+                raise
+            if not error.retryable:
+                raise self._lost(error) from None
+            snapshot = {**self._snapshot, "requests": []}  # look again after the outage
+        if snapshot["status"] in FINAL:
+            self._snapshot = snapshot
+            return
+        for question in snapshot.get("requests") or ():
+            relayed_id = self._show(question)
+            if relayed_id and (option := parent.inbox.answers.get(relayed_id)):
+                self._pass_answer(question["id"], relayed_id, option)
+        if self._failure is not None:
+            raise self._failure
+        if stored is not None and stored.parent == parent.run_id:
+            parent.suspend_if_possible(Wakeup(math.inf, controls, stored))
+        else:
+            parent.suspend_if_possible(Wakeup(self._next_look(), controls))
+
+    def _next_look(self) -> float:
+        now = _clock.now()
+        created = self._snapshot.get("created")
+        age = now - (created if isinstance(created, int | float) else self._parent.run.created)
+        return now + min(max(age / 4, MIN_POLL_SECONDS), MAX_POLL_SECONDS)
+
+    def _lost(self, error: AgoraError) -> TaskError:
+        why = f"Contact with the run {self.id} was lost, and it may have run: {error}"
+        return TaskError(why, code=ErrorCode.OUTCOME_UNKNOWN)
 
     def _begin_following(self) -> None:
         with self._parent.stop.changed:
@@ -104,8 +160,7 @@ class Child(RunHandle[T]):
         except Exception as error:
             self._failure = error
             if isinstance(error, AgoraError) and not isinstance(error, TaskError):
-                why = f"Contact with the run {self.id} was lost, and it may have run: {error}"
-                self._failure = TaskError(why, code=ErrorCode.OUTCOME_UNKNOWN)
+                self._failure = self._lost(error)
             if self._parent.stop.reason is None:
                 with contextlib.suppress(AgoraError):
                     self._end(None)
@@ -113,15 +168,18 @@ class Child(RunHandle[T]):
             self._is_following = False
             self._parent.stop.notify()
 
-    def _follow_to_end(self) -> None:
-        # An earlier attempt may have left questions on the parent that have since been settled.
+    def _catch_up(self) -> RunSnapshot:
+        """Read the child, and withdraw what an earlier attempt relayed and is no longer open."""
         shown = _json.loads(self._parent.run.requests)
         self._relayed = {request["id"] for request in shown if request.get("child") == self.id}
         snapshot = self._read_afresh()
         still_open = {self._relayed_id(each["id"]) for each in snapshot.get("requests") or ()}
         for relayed_id in self._relayed - still_open:
             self._withdraw(relayed_id)
+        return snapshot
 
+    def _follow_to_end(self) -> None:
+        snapshot = self._catch_up()
         if snapshot["status"] not in FINAL or self._on_event is not None:
             if not self._read_events(snapshot):
                 return
@@ -177,12 +235,19 @@ class Child(RunHandle[T]):
         return hashlib.sha256(f"{self.id} {question_id}".encode()).hexdigest()[:24]
 
     def _relay(self, question: dict[str, Any]) -> None:
+        if relayed_id := self._show(question):
+            pass_down = functools.partial(self._pass_answer, question["id"], relayed_id)
+            self._parent.inbox.when_answered(relayed_id, pass_down)
+
+    def _show(self, question: dict[str, Any]) -> str | None:
+        """Show a question on the parent, and return its id there. None if it has approvers."""
+        if "approvers" in question:
+            return None
         relayed_id = self._relayed_id(question["id"])
         self._relayed.add(relayed_id)
         # `run` is the one that asks, which may be further down than this child.
         open_request(self._parent, {"run": self.id, **question, "id": relayed_id, "child": self.id})
-        pass_down = functools.partial(self._pass_answer, question["id"], relayed_id)
-        self._parent.inbox.when_answered(relayed_id, pass_down)
+        return relayed_id
 
     def _pass_answer(self, question_id: str, relayed_id: str, option: str) -> None:
         try:

@@ -7,10 +7,10 @@ Its start is an effect in the parent's journal, so a resumed parent finds the sa
 import hashlib
 import math
 import threading
-import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from agora import _clock
 from agora._errors import printable
 from agora._runs.client.child import Child
 from agora._runs.client.handle import RunHandle
@@ -116,7 +116,7 @@ def _inherited(
     parent: Execution, name: str, options: RunOptions, *, is_awaited: bool
 ) -> RunOptions:
     """Add to a child's options what it takes from its parent."""
-    seconds_left = max(parent.run.deadline - time.time(), 0.001)
+    seconds_left = max(parent.run.deadline - _clock.now(), 0.001)
     ancestors = []
     if is_awaited:
         ancestors = [*parent.details.get("ancestors", ()), parent.run_id]

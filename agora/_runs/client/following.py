@@ -12,6 +12,8 @@ def is_amount(value: Any) -> bool:
 
 
 def is_open_question(run: RunHandle[Any], event: Event) -> bool:
-    """Whether an event's question still waits. An old event's may have been answered long ago."""
+    """Whether an event's question still waits for the run's owner, and not for approvers."""
+    if "approvers" in event.data:
+        return False
     questions = run._read(0).get("requests", ())
     return any(question["id"] == event.data.get("id") for question in questions)

@@ -53,3 +53,6 @@ class RunClient(RunAccess, Protocol):
 
     def latest(self, *, status: str | None, limit: int) -> list[RunSnapshot]:
         """List the caller's runs, newest first."""
+
+    def questions(self, limit: int) -> list[dict[str, Any]]:
+        """List the open questions that the caller may answer, each with the id of its `run`."""

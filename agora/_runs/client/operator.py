@@ -5,7 +5,8 @@ import itertools
 
 from agora._errors import AgoraError, ErrorCode
 from agora._limits import Limits
-from agora._runs.state.ledger import Ledger, no_such_run
+from agora._runs.state.change import no_such_run
+from agora._runs.state.ledger import Ledger
 from agora._runs.state.listing import summaries
 from agora._runs.state.record import Run, RunSnapshot
 from agora._runs.state.table import RunTable, receivers_in

@@ -11,7 +11,7 @@ from collections import deque
 from agora._errors import ErrorCode, TaskError
 from agora._runs.engines.interface import Engine
 from agora._runs.engines.presence import Presence
-from agora._runs.state.ledger import Change
+from agora._runs.state.change import Change
 from agora._runs.state.record import Ending, Run
 from agora._runs.state.table import UnfinishedRun
 from agora._runs.worker.executor import Executor
@@ -51,6 +51,16 @@ class EmbeddedEngine(Engine):
             self._table.store.after_commit(lambda: self._offer(change.run.id))
         else:
             self._crowded.add(change.run.address)
+
+    def woken(self, change: Change) -> None:
+        # Any other run is left with its last worker, so that a sweep treats it as after a crash.
+        run = change.run
+        if self._executor.handlers.can_run(run) and not self._is_of_parent_process(run.worker):
+            super().woken(change)
+
+    def released(self, run: Run) -> None:
+        if run.wakes:
+            self._offered.discard(run.id)  # it may wake before its thread has let go of it
 
     def ended(self, run: Run) -> None:
         if run.address is None or run.address not in self._crowded:
@@ -99,10 +109,9 @@ class EmbeddedEngine(Engine):
         store and the receiver's name, and be about to come back.
         """
         run = self._table.get(run_id)
-        if run is None:
+        if run is None or run.wakes:
             return
-        if self._in_memory and not self._presence.is_of_this_process(dead):
-            # The store is a copy, made by a fork, and the parent goes on with its own.
+        if self._is_of_parent_process(dead):
             error = TaskError("It stayed with the parent process.", code=ErrorCode.OUTCOME_UNKNOWN)
             self._executor.ledger.end(run_id, Ending("failed", error=error))
         elif self._executor.handlers.can_run(run):
@@ -112,6 +121,10 @@ class EmbeddedEngine(Engine):
             code = ErrorCode.OUTCOME_UNKNOWN if run.attempt else ErrorCode.NO_MATCHING_TASK
             self._executor.ledger.end(run_id, Ending("failed", error=TaskError(why, code=code)))
             del self._orphans[run_id]
+
+    def _is_of_parent_process(self, worker: str) -> bool:
+        """Whether the store is a copy, made by a fork, and that worker goes on with its own."""
+        return self._in_memory and not self._presence.is_of_this_process(worker)
 
     def _seconds_orphaned(self, run_id: str) -> float:
         now = time.monotonic()

@@ -5,7 +5,7 @@ All else about a run is the same under every engine.
 
 from abc import ABC, abstractmethod
 
-from agora._runs.state.ledger import Change
+from agora._runs.state.change import Change
 from agora._runs.state.record import Run
 
 #: The topic by which a process announces to the others that there is a run to start.
@@ -28,8 +28,13 @@ class Engine(ABC):
             ahead: How many runs are before it at its address.
         """
 
+    def woken(self, change: Change) -> None:
+        """See that a run which has just woken will be executed. This is inside the transaction."""
+        change.run.worker = self.worker
+        self.enqueue(change, 0)
+
     def released(self, run: Run) -> None:  # noqa: B027
-        """Note, inside the transaction, that a started run has ended or is queued again."""
+        """Note, inside the transaction, that a started run has ended, is suspended or is queued."""
 
     def ended(self, run: Run) -> None:  # noqa: B027
         """Note that a run's end is committed, so that the next at its address may start."""

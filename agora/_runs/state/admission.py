@@ -2,16 +2,16 @@
 
 import hashlib
 import json
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from agora import _json, _tracing
+from agora import _clock, _json, _tracing
 from agora._errors import AgoraError, ErrorCode, NotExecutedError, TaskError
 from agora._limits import Limits
+from agora._runs.state.change import Change
 from agora._runs.state.details import RunDetails
-from agora._runs.state.ledger import Change, Ledger
+from agora._runs.state.ledger import Ledger
 from agora._runs.state.record import Ending, Run, new_id
 from agora._runs.state.table import RunTable
 from agora._wire.runs import RunOptions
@@ -101,7 +101,7 @@ def _new_run(table: RunTable, limits: Limits, request: RunRequest, worker: str) 
         details["claims"] = run_options.claims
     if run_options.budget is not None:
         details["budget"] = run_options.budget
-    now = time.time()
+    now = _clock.now()
     return Run(
         serial=0,
         id=new_id(),
@@ -127,8 +127,11 @@ def _check_room(table: RunTable, limits: Limits, run: Run) -> int:
         why = f"You have {share:,} unfinished runs (Limits.max_caller_runs)."
         raise NotExecutedError(why, code=ErrorCode.OVERLOADED, status=429, retryable=True)
     total, ahead = table.count_unfinished(run.address)
+    may_suspend = run.read_details().get("suspends")
     if total >= limits.max_open_runs:
         why = f"The receiver has {total:,} unfinished runs (Limits.max_open_runs)."
+    elif may_suspend and table.count_suspended() >= limits.max_suspended_runs:
+        why = f"{limits.max_suspended_runs:,} runs are suspended (Limits.max_suspended_runs)."
     elif ahead >= limits.max_mailbox:
         why = f"That address has {ahead:,} messages to finish (Limits.max_mailbox)."
     else:

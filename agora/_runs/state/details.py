@@ -23,6 +23,11 @@ class RunDetails(TypedDict, total=False):
     #: The headers that continue its caller's trace.
     trace: dict[str, str]
 
+    #: Whether it gives up its thread while it waits.
+    suspends: bool
+    #: The child for which it was last suspended, if it was for one.
+    awaits: str | None
+
     #: For a plain call with no key: nobody could answer a question.
     unattended: bool
     #: For a plain call with a key: when its caller stops waiting, in Unix seconds.

@@ -10,28 +10,29 @@ a run is taken over or times out, the token is replaced or the run has ended. A 
 paused, and wakes up believing that the run is still its own, can then write nothing more.
 
 Controls, deadlines and takeovers come from outside an attempt, and name no token.
+
+A *suspended* run is `waiting` with no attempt. Its `wakes` says when it must be queued again.
+Whatever it waits for besides, such as an answer or a child's end, brings that time forward in its
+own transaction. So there is one way to wake, and no crash can come between a cause and its effect.
 """
 
-import time
+import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol, TypeVar
 
-from agora import _json
-from agora._errors import ErrorCode, NotExecutedError, TaskError, printable
+from agora import _clock, _json
+from agora._errors import ErrorCode, TaskError
+from agora._runs.state.change import Change, cancelled, no_such_run, timed_out
+from agora._runs.state.controls import apply_control, approver_note
 from agora._runs.state.record import Ending, Run, new_id
-from agora._runs.state.states import TRANSITIONS, Status
-from agora._runs.state.table import EventRow, RunTable
-from agora._wire.errors import error_fields
+from agora._runs.state.table import RunTable
 from agora._wire.runs import Control
 
 T = TypeVar("T")
 
-MAX_CONTROLS = 10_000
 MAX_CRASHES = 100
 #: Put before a run's id in the announcement of a change that its execution must hear of.
 CONTROLLED = "!"
-#: The states in which a worker holds the run.
-_HELD = ("running", "waiting")
 
 
 class Fenced(Exception):
@@ -49,88 +50,7 @@ class Observer(Protocol):
         """A worker no longer holds the run. This is called inside the transaction."""
 
     def committed(self, run: Run, controlled: bool) -> None:
-        """A change with events is safe. If `controlled`, the run's execution must hear of it."""
-
-
-class Change:
-    """A run while its row is locked, and the events that will be written with it."""
-
-    def __init__(self, run: Run) -> None:
-        self.run = run
-        self.events: list[EventRow] = []
-        #: Whether the run's execution must hear of it.
-        self.controlled = False
-
-    def emit(self, kind: str, data: str = "{}") -> None:
-        """Add an event, whose data is JSON text."""
-        self.run.sequence += 1
-        self.events.append((self.run.sequence, kind, data, time.time()))
-
-    def move(self, status: Status) -> None:
-        """Put the run in another state, if `TRANSITIONS` allows that."""
-        if status not in TRANSITIONS.get(self.run.status, ()):
-            raise AssertionError(f"A {self.run.status} run cannot become {status}.")
-        self.run.status = status
-
-    def start(self, worker: str, attempt: str) -> None:
-        """Give the run to a worker, whose writes must now name that token."""
-        self.move("running")
-        self.run.worker = worker
-        self.run.attempt = attempt
-        self.emit("started")
-
-    def end(self, ending: Ending) -> None:
-        """End the run, close its questions, and add its last event."""
-        run = self.run
-        self.move(ending.status)
-        run.ended = time.time()
-        run.requests = "[]"
-        if ending.error is None:
-            run.set_output(ending.output or b"null")
-            self.emit(ending.status)
-        else:
-            run.error = _json.text_of(error_fields(ending.error))
-            self.emit(ending.status, f'{{"error":{run.error}}}')
-
-    def open_request(self, request: dict[str, Any]) -> None:
-        """Show a question, unless it is open already."""
-        requests = _json.loads(self.run.requests)
-        if all(other["id"] != request["id"] for other in requests):
-            self.run.requests = _json.text_of([*requests, request])
-            self.emit("approval_requested", _json.text_of(request))
-
-    def close_request(self, request_id: str, option: str | None) -> None:
-        """Answer an open question with an option, or withdraw it with None."""
-        requests = _json.loads(self.run.requests)
-        rest = [other for other in requests if other["id"] != request_id]
-        if len(rest) < len(requests):
-            self.run.requests = _json.text_of(rest)
-            self.emit("approval_resolved", _json.text_of({"id": request_id, "option": option}))
-
-    def open_divergence(self, divergence: dict[str, str]) -> None:
-        """Show that the handler has departed from the run's record."""
-        if self.run.divergence != divergence:
-            self.run.set_divergence(divergence)
-            self.emit("diverged", _json.text_of(divergence))
-
-    def close_divergence(self, *, accepted: bool) -> None:
-        """End a divergence: an operator accepted it, or the record was reached after all."""
-        if divergence := self.run.divergence:
-            self.run.set_divergence(None)
-            resolution = {"id": divergence["id"], "accepted": accepted}
-            self.emit("divergence_resolved", _json.text_of(resolution))
-
-
-def cancelled() -> TaskError:
-    return TaskError("The run was cancelled.", code=ErrorCode.CANCELLED)
-
-
-def timed_out() -> TaskError:
-    return TaskError("The run's deadline passed.", code=ErrorCode.TIMED_OUT)
-
-
-def no_such_run() -> NotExecutedError:
-    return NotExecutedError("There is no such run.", code=ErrorCode.NOT_FOUND, status=404)
+        """A change is safe. If `controlled`, the run's execution must hear of it."""
 
 
 class Ledger:
@@ -170,20 +90,41 @@ class Ledger:
                 raise Fenced(run)
             if run is None:
                 raise no_such_run()
-            was_held = run.status in _HELD
+            before = dataclasses.replace(run)
             change = Change(run)
             value = apply(change)
-            if was_held and run.status not in _HELD:
+            has_other_questions = run.requests != before.requests
+            if has_other_questions:
+                self.table.update_inbox(run)
+            if has_other_questions or run.ended != before.ended:
+                self._hasten_parent(run)
+            if before.is_held and not run.is_held:
                 self._observer.released(run)
             self.table.update(run)
             self._record(change)
             return value
+
+    def _hasten_parent(self, child: Run) -> None:
+        """Wake a run's parent, if that is suspended for it.
+
+        The parent is locked even if it is not. It may be about to suspend, and then either it sees
+        this change, or this sees its suspension.
+        """
+
+        def hasten(change: Change) -> None:
+            if change.run.read_details().get("awaits") == child.id:
+                change.hasten()
+
+        parent = self.table.get(child.parent) if child.parent else None
+        if parent is not None and not parent.ended and parent.read_details().get("suspends"):
+            self.change(parent.id, hasten)
 
     def _record(self, change: Change) -> None:
         """Write a change's events, and see that this process and the others hear of them."""
         run = change.run
         if change.events:
             self.table.add_events(run, change.events)
+        if change.events or change.is_hastened:
             prefix = CONTROLLED if change.controlled else ""
             self._store.announce(prefix + run.id)
             self._store.after_commit(lambda: self._observer.committed(run, change.controlled))
@@ -193,7 +134,7 @@ class Ledger:
 
         def start(change: Change) -> Run | None:
             if change.run.status == "queued":
-                if change.run.deadline <= time.time():
+                if change.run.deadline <= _clock.now():
                     change.end(Ending("timed_out", error=timed_out()))
                 else:
                     change.start(worker, attempt)
@@ -211,13 +152,22 @@ class Ledger:
 
         self.change(run_id, end)
 
-    def control(self, run_id: str, control: Control) -> Run:
-        """Apply a control, unless one with its id has been applied. Return the run."""
+    def control(self, run_id: str, control: Control, sender: str | None = None) -> Run:
+        """Apply a control, unless its sender has sent one with that id. Return the run.
+
+        Args:
+            sender: The caller who sent it. By default it is the run's owner.
+        """
 
         def apply(change: Change) -> Run:
             run = change.run
             name = f"control {control.id}"
-            if self.table.noted(run, name) is None and _apply(change, control):
+            by = run.caller if sender is None else sender
+            if by != run.caller:
+                if control.kind != "answer" or self.table.noted(run, approver_note(by)) is None:
+                    raise no_such_run()
+                name = f"answer {_json.text_of([by, control.id])}"
+            if self.table.noted(run, name) is None and apply_control(change, control, by):
                 self.table.note(run, name, "")
                 run.controls += 1
                 change.controlled = True
@@ -244,7 +194,7 @@ class Ledger:
 
         def apply(change: Change) -> Run:
             run = change.run
-            if run.ended or run.worker != dead:
+            if run.ended or run.wakes or run.worker != dead:
                 return run
             run.worker = heir
             change.controlled = True
@@ -264,46 +214,3 @@ class Ledger:
             return run
 
         return self.change(run_id, apply)
-
-
-def _apply(change: Change, control: Control) -> bool:
-    """Apply a control, or raise if it cannot be. Return False if it had nothing to do."""
-    run = change.run
-    if control.kind == "cancel":
-        if run.ended or run.cancelling:
-            return False
-        run.cancelling = 1
-        change.emit("cancel_requested")
-        if run.status == "queued":
-            change.end(Ending("cancelled", error=cancelled()))
-        return True
-    if run.ended:
-        raise _conflict(f"The run has ended ({run.status}).")
-    if control.kind == "steer":
-        if run.controls >= MAX_CONTROLS:
-            raise NotExecutedError(
-                f"The run has had {MAX_CONTROLS:,} controls.", code=ErrorCode.TOO_LARGE, status=413
-            )
-        change.emit("steering", _json.text_of({"text": control.text}))
-        return True
-    if control.kind == "accept":
-        if run.divergence is None or run.divergence["id"] != control.request:
-            raise _conflict(f"The run has no divergence {printable(control.request, 80)!r}.")
-        change.close_divergence(accepted=True)
-        return True
-    options = {request["id"]: request["options"] for request in _json.loads(run.requests)}
-    if control.request not in options:
-        raise _conflict(f"The run has no open request {printable(control.request, 80)!r}.")
-    if control.option not in options[control.request]:
-        raise NotExecutedError(
-            f"{printable(control.option, 80)!r} is not an option; "
-            f"choose from {printable(', '.join(options[control.request]))}.",
-            code=ErrorCode.INVALID_INPUT,
-            status=400,
-        )
-    change.close_request(control.request, control.option)
-    return True
-
-
-def _conflict(message: str) -> NotExecutedError:
-    return NotExecutedError(message, code=ErrorCode.CONFLICT, status=409)

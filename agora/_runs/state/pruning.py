@@ -1,7 +1,6 @@
 """Forgetting finished runs, without forgetting any that an unfinished run may come back for."""
 
-import time
-
+from agora import _clock
 from agora._limits import Limits
 from agora._runs.state.states import FINAL
 from agora._runs.state.table import FinishedRun, RunTable
@@ -25,7 +24,7 @@ class Pruner:
 
     def prune_some(self) -> bool:
         """Look at the next batch. Return True if most of it was deleted, so more is likely."""
-        now = time.time()
+        now = _clock.now()
         ended_before = now - self._limits.run_retention_seconds
         batch = self._table.finished(ended_before, self._after, _BATCH)
         self._after = batch[-1] if len(batch) == _BATCH else None

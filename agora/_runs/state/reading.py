@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Generator, Iterator
 
-from agora._runs.state.ledger import Change, no_such_run
+from agora._runs.state.change import Change, no_such_run
 from agora._runs.state.record import Ending, Run
 from agora._runs.state.table import EventRow, RunTable
 from agora._runs.state.watch import Watch, Watches

@@ -66,6 +66,22 @@ class Run:
     output: str | None = None
     error: str | None = None
     ended: float | None = None
+    #: While it is suspended, the time at which it must wake. Otherwise 0.
+    wakes: float = 0
+
+    @property
+    def is_held(self) -> bool:
+        """Whether a worker is executing it."""
+        return self.status in ("running", "waiting") and not self.wakes
+
+    @property
+    def questions(self) -> list[dict[str, Any]]:
+        """The questions that are open."""
+        return list(_json.loads(self.requests))
+
+    def answerers(self, question: dict[str, Any]) -> list[str]:
+        """Return the names of those who may answer one of its questions."""
+        return list(question.get("approvers") or [self.caller])
 
     def is_held_by(self, attempt: str) -> bool:
         """Whether the attempt with that token may still write to it."""

@@ -15,7 +15,7 @@ TRANSITIONS: dict[Status, dict[Status, str]] = {
         "failed": "nothing can handle it",
     },
     "running": {
-        "waiting": "the handler waits for an answer, a reply, a child or an operator",
+        "waiting": "the handler waits for a time, an answer, a reply, a child or an operator",
         "completed": "the handler returns",
         "incomplete": "a budget runs out",
         "cancelled": "the handler has seen a cancel, and ends",
@@ -28,7 +28,7 @@ TRANSITIONS: dict[Status, dict[Status, str]] = {
         "cancelled": "a cancel arrives",
         "timed_out": "its deadline passes",
         "failed": "the store fails; or its worker dies, and it is not durable",
-        "queued": "its worker dies, and it is durable",
+        "queued": "its worker dies, and it is durable; or it was suspended, and wakes",
     },
 }
 

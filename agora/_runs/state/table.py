@@ -1,5 +1,7 @@
 """Every SQL statement that touches runs, each under a name that says what it is for."""
 
+import math
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import fields
 from typing import Any, NamedTuple
@@ -19,6 +21,11 @@ _COLUMNS = [field.name for field in fields(Run)]
 _INSERTED = _COLUMNS[1:]
 _UPDATED = ["details", *_COLUMNS[_COLUMNS.index("status") :]]
 _UNFINISHED = "FROM runs WHERE receiver = ? AND ended IS NULL"
+_ACTIVE = f"{_UNFINISHED} AND wakes = 0"
+_SUSPENDED = f"{_UNFINISHED} AND wakes > 0"
+_WITHOUT_OUTPUT = ", ".join("NULL" if name == "output" else name for name in _COLUMNS)
+#: For how long a count of the suspended runs is used, since there may be very many.
+_COUNT_SECONDS = 2
 _EVENTS = "SELECT sequence, kind, data, time FROM events WHERE run = ? AND sequence > ?"
 
 
@@ -52,11 +59,13 @@ def receivers_in(store: Store) -> list[str]:
 
 
 class RunTable:
-    """One receiver's rows in the tables `runs`, `events` and `journal`."""
+    """One receiver's rows in the tables `runs`, `events`, `journal` and `inbox`."""
 
     def __init__(self, store: Store, receiver: str) -> None:
         self.store = store
         self.receiver = receiver
+        self._suspended = 0
+        self._counted_at = -math.inf
 
     def get(self, run_id: str, *, lock: bool = False) -> Run | None:
         """Read a run. With `lock`, keep others from changing it until the transaction ends."""
@@ -82,9 +91,8 @@ class RunTable:
         filters = {"caller": caller, "status": status}
         given = {column: value for column, value in filters.items() if value is not None}
         conditions = "".join(f" AND {column} = ?" for column in given)
-        columns = ", ".join("NULL" if name == "output" else name for name in _COLUMNS)
         query = (
-            f"SELECT {columns} FROM runs WHERE receiver = ? AND serial < ?{conditions} "
+            f"SELECT {_WITHOUT_OUTPUT} FROM runs WHERE receiver = ? AND serial < ?{conditions} "
             f"ORDER BY serial DESC LIMIT {_PAGE}"
         )
         while True:
@@ -94,6 +102,26 @@ class RunTable:
             if len(runs) < _PAGE:
                 return
             before = runs[-1].serial
+
+    def waiting_for(self, name: str) -> Iterator[Run]:
+        """Yield the runs with an open question that this caller may answer, oldest first."""
+        # CROSS JOIN has SQLite begin with the inbox, and not with all the unfinished runs.
+        query = (
+            f"SELECT {_WITHOUT_OUTPUT} FROM inbox CROSS JOIN runs WHERE name = ? AND run > ? "
+            f"AND serial = run AND receiver = ? AND ended IS NULL ORDER BY run LIMIT {_PAGE}"
+        )
+        after = 0
+        while rows := self.store.read(query, name, after, self.receiver):
+            for row in rows:
+                run = Run(*row)
+                after = run.serial
+                yield run
+
+    def update_inbox(self, run: Run) -> None:
+        """List a run in the inboxes of those who may answer its questions, and in no others."""
+        self.store.sql("DELETE FROM inbox WHERE run = ?", run.serial)
+        for name in {name for question in run.questions for name in run.answerers(question)}:
+            self.store.sql("INSERT INTO inbox VALUES (?, ?)", run.serial, name)
 
     def insert(self, run: Run) -> None:
         """Add a run, and give it its serial number."""
@@ -107,7 +135,7 @@ class RunTable:
         self.store.sql(f"UPDATE runs SET {assignments} WHERE serial = ?", *values, run.serial)
 
     def unfinished(self) -> list[UnfinishedRun]:
-        """List the unfinished runs, in the order in which they were accepted."""
+        """List the unfinished runs that are not suspended, in the order of their acceptance."""
         return self._unfinished("ORDER BY serial")
 
     def first_in_line(self, address: str, count: int) -> list[UnfinishedRun]:
@@ -115,32 +143,48 @@ class RunTable:
         return self._unfinished("AND address = ? ORDER BY serial LIMIT ?", address, count)
 
     def has_unfinished(self) -> bool:
-        return bool(self._unfinished("LIMIT 1"))
+        """Whether any run has not ended, even one that is suspended."""
+        return bool(self.store.read(f"SELECT 1 {_UNFINISHED} LIMIT 1", self.receiver))
 
     def has_queued_run_of(self, worker: str) -> bool:
         return bool(self._unfinished("AND worker = ? AND status = 'queued' LIMIT 1", worker))
 
-    def has_unfinished_child(self, parent_id: str) -> bool:
-        return bool(self._unfinished("AND parent = ? LIMIT 1", parent_id))
+    def next_wake(self) -> float:
+        """Return the earliest time at which a suspended run must wake, or infinity."""
+        rows = self.store.read(f"SELECT wakes {_SUSPENDED} ORDER BY wakes LIMIT 1", self.receiver)
+        return float(rows[0][0]) if rows else math.inf
+
+    def take_due(self, now: float, limit: int) -> list[str]:
+        """Lock suspended runs whose time has come, and that nobody else has. Return their ids."""
+        locking = self.store.for_update and f"{self.store.for_update} SKIP LOCKED"
+        query = f"SELECT id {_SUSPENDED} AND wakes <= ? ORDER BY wakes LIMIT ?{locking}"
+        return [run_id for (run_id,) in self.store.sql(query, self.receiver, now, limit)]
 
     def _unfinished(self, clauses: str, *values: Any) -> list[UnfinishedRun]:
         columns = ", ".join(UnfinishedRun._fields)
-        rows = self.store.read(f"SELECT {columns} {_UNFINISHED} {clauses}", self.receiver, *values)
+        rows = self.store.read(f"SELECT {columns} {_ACTIVE} {clauses}", self.receiver, *values)
         return [UnfinishedRun(*row) for row in rows]
 
     def count_unfinished(self, address: str | None) -> tuple[int, int]:
-        """Count the unfinished runs: in all, and at that address.
+        """Count the unfinished runs that are not suspended: in all, and at that address.
 
         Call it inside the transaction that adds one, so that a limit cannot be passed.
         """
-        count = f"SELECT count(*) {_UNFINISHED}"
+        count = f"SELECT count(*) {_ACTIVE}"
         query = f"SELECT ({count}), ({count} AND address = ?)"
         ((total, at_address),) = self.store.sql(query, self.receiver, self.receiver, address)
         return total, at_address
 
+    def count_suspended(self) -> int:
+        """Count the suspended runs. The count may be a few seconds old."""
+        if time.monotonic() > self._counted_at + _COUNT_SECONDS:
+            ((self._suspended,),) = self.store.sql(f"SELECT count(*) {_SUSPENDED}", self.receiver)
+            self._counted_at = time.monotonic()
+        return self._suspended
+
     def count_unfinished_of(self, caller: str) -> int:
         """Count one caller's unfinished runs."""
-        # The expression keeps the database from reading the caller's finished runs by their index.
+        # The expression picks runs_open_by_caller, and not the index that has finished runs too.
         query = f"SELECT count(*) {_UNFINISHED} AND caller || '' = ?"
         ((count,),) = self.store.sql(query, self.receiver, caller)
         return int(count)
@@ -205,8 +249,9 @@ class RunTable:
             return
         listed = ", ".join(str(int(serial)) for serial in serials)
         with self.store.transaction("prune"):
-            for table, column in (("events", "run"), ("journal", "run"), ("runs", "serial")):
-                self.store.sql(f"DELETE FROM {table} WHERE {column} IN ({listed})")
+            for table in ("events", "journal", "inbox"):
+                self.store.sql(f"DELETE FROM {table} WHERE run IN ({listed})")
+            self.store.sql(f"DELETE FROM runs WHERE serial IN ({listed})")
 
 
 def _marks(values: Sequence[object]) -> str:

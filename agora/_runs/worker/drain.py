@@ -9,7 +9,7 @@ import contextlib
 import time
 from collections.abc import Callable, Iterator
 
-from agora._runs.worker.stop_signal import StopSignal
+from agora._runs.worker.stop_signal import StopSignal, Suspended
 
 #: The part of a drain, at its end, in which no step starts.
 _RESERVE = 0.25
@@ -58,10 +58,17 @@ class StepGate:
         """Whether the run has been stopped between two steps."""
         return self._is_holding and not self._steps_in_progress
 
+    @property
+    def is_in_step(self) -> bool:
+        """Whether any of the handler's threads is inside a step."""
+        return self._steps_in_progress > 0
+
     @contextlib.contextmanager
     def step(self, *, may_be_held: bool) -> Iterator[None]:
         """Count the block as a step. Near the end of a drain, wait to be handed on instead."""
         with self._stop.changed:
+            if self._stop.is_suspending:
+                raise Suspended
             if may_be_held and not self._drain.has_time_for_step(self._longest_seconds):
                 self._is_holding = True
                 self._stop.wait_until(lambda: False)

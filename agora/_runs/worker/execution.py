@@ -3,16 +3,16 @@
 import contextlib
 import contextvars
 import threading
-import time
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any, TypeVar
 
-from agora import _json
+from agora import _clock, _json
 from agora._errors import AgoraError, ErrorCode, TaskError
 from agora._limits import MIB, Limits
+from agora._runs.state.change import Change, cancelled, timed_out
 from agora._runs.state.details import RunDetails
-from agora._runs.state.ledger import Change, Fenced, Ledger, cancelled, timed_out
+from agora._runs.state.ledger import Fenced, Ledger
 from agora._runs.state.outages import retry_store, unwritable
 from agora._runs.state.record import Run, new_id
 from agora._runs.state.states import Status
@@ -20,7 +20,8 @@ from agora._runs.worker.drain import Drain, StepGate
 from agora._runs.worker.inbox import ControlInbox
 from agora._runs.worker.journal import Journal
 from agora._runs.worker.slots import Slot
-from agora._runs.worker.stop_signal import StopSignal
+from agora._runs.worker.stop_signal import StopSignal, Suspended
+from agora._runs.worker.suspension import HandlerFlow, Wakeup
 from agora._threads import in_thread
 from agora._wire.bounds import RUN_DEPTH, require_readable
 
@@ -43,7 +44,14 @@ def active() -> "Execution | None":
 async def wait_in_thread(work: Callable[[], T]) -> T:
     """Await work that only waits. Within a run, cancelling the await ends that wait."""
     if execution := active():
-        return await execution.stop.wait_in_thread(work)
+        return await execution.stop.wait_in_thread(await execution.flow.hand_over(work))
+    return await in_thread(work)
+
+
+async def work_in_thread(work: Callable[[], T]) -> T:
+    """Await work that cannot be ended part-way, such as a step."""
+    if execution := active():
+        return await in_thread(await execution.flow.hand_over(work), may_wait=True)
     return await in_thread(work)
 
 
@@ -64,6 +72,9 @@ class Execution:
         inbox: The answers and other controls that have arrived.
         gate: Keeps new steps from starting near the end of a drain.
         journal: What earlier attempts did.
+        flow: Tells the handler itself from the threads and asyncio tasks that it starts.
+        timers: The time until which each of its threads is waiting, of those that have one.
+        wakeup: What the run will wait for, once its handler is being unwound.
     """
 
     #: The run as it was when this attempt claimed it.
@@ -79,6 +90,9 @@ class Execution:
         self.stop = StopSignal()
         self.inbox = ControlInbox(ledger.table, self.stop.changed)
         self.gate = StepGate(drain, self.stop)
+        self.flow = HandlerFlow()
+        self.timers: list[float] = []
+        self.wakeup: Wakeup | None = None
         #: The thread on which the handler is called. None until the run has been claimed.
         self.thread: int | None = None
         #: Whether the run has stopped being this attempt's.
@@ -91,6 +105,8 @@ class Execution:
         self.reporting = threading.Lock()
         #: What is left to do for an effect that could not be held in place: see `replay.py`.
         self.postponed: Callable[[], None] | None = None
+        self._is_cancelled = False
+        self._has_caught_up = False
         self._slot = slot
         self._waiting_threads = 0
         self._slot_lock = threading.Lock()
@@ -124,11 +140,31 @@ class Execution:
             self.write(lambda _: table.note(self.run, name, text))
 
         notes = self.retrying(lambda: table.notes(self.run))
-        return Journal(notes, save, self.stop.notify)
+        return Journal(notes, save, self._on_replay_progress)
+
+    def enter_handler(self) -> None:
+        """Mark this context as the handler's own. Call it just before the handler."""
+        self.journal.enter()
+        self._on_replay_progress()
+
+    def _on_replay_progress(self) -> None:
+        if not self.journal.replaying:
+            self._catch_up()
+        self.stop.notify()
+
+    def _catch_up(self) -> None:
+        """Note that the handler has come as far as it did before, and pass on any cancel.
+
+        A run that suspends is not cancelled sooner. So its handler meets the cancel at the wait
+        where it was, and cleans up as it would have with a thread.
+        """
+        self._has_caught_up = True
+        if self._is_cancelled:
+            self.stop.request(cancelled())
 
     def retrying(self, work: Callable[[], T]) -> T:
         """Do work on the store, sitting out its outages for as long as the run can still go on."""
-        return retry_store(work, lambda: self.is_lost or time.time() > self.run.deadline)
+        return retry_store(work, lambda: self.is_lost or _clock.now() > self.run.deadline)
 
     def write(self, apply: Callable[[Change], T]) -> T:
         """Change the run. Stop it, and raise, if it is no longer ours or the store fails."""
@@ -170,7 +206,9 @@ class Execution:
                 return
             self.inbox.read(run)
         if run.cancelling:
-            self.stop.request(cancelled())
+            self._is_cancelled = True
+            if self._has_caught_up or not run.read_details().get("suspends"):
+                self.stop.request(cancelled())
 
     def steering(self) -> list[str]:
         """Return the steering texts that are due. A replay gets each where it got it before."""
@@ -185,7 +223,7 @@ class Execution:
         name = once and self.journal.name(f"{kind} {once}")
         is_recorded = bool(once) and self.journal.recall(name) is not None
         is_replayed = not once and self.journal.replaying
-        if is_recorded or is_replayed:
+        if is_recorded or is_replayed or self.stop.is_suspending:
             return
         text = bounded_json(f"The event {kind!r}", data)
 
@@ -213,9 +251,28 @@ class Execution:
 
         self.write(report)
 
+    @property
+    def may_suspend(self) -> bool:
+        """Whether a wait that begins here may suspend the run. `suspension.py` has the rule."""
+        if not self.details.get("suspends") or not self.flow.is_alone:
+            return False
+        return not (self.gate.is_in_step or self._waiting_threads)
+
+    def suspend_if_possible(self, wakeup: Wakeup) -> None:
+        """Raise `Suspended` if the run may be suspended, and otherwise return."""
+        self._catch_up()
+        with self.stop.changed:
+            self.stop.check()
+            if self.may_suspend:
+                self.wakeup = wakeup
+                self.stop.is_suspending = True
+                self.stop.was_seen = True
+                raise Suspended
+
     @contextlib.contextmanager
     def waiting(self) -> Iterator[None]:
         """Show the run as `waiting`, and give up its slot, while any of its threads is in here."""
+        self._catch_up()
         try:
             with self._slot_lock:
                 self._waiting_threads += 1

@@ -10,7 +10,8 @@ from typing import Any, Protocol
 from agora import _json, _tracing
 from agora._errors import AgoraError, ErrorCode, TaskError
 from agora._limits import Limits
-from agora._runs.state.ledger import Fenced, Ledger, cancelled
+from agora._runs.state.change import Change, cancelled
+from agora._runs.state.ledger import Fenced, Ledger
 from agora._runs.state.outages import log, retry_store, unwritable
 from agora._runs.state.reading import RunReader
 from agora._runs.state.record import Ending, Run
@@ -19,6 +20,7 @@ from agora._runs.worker import replay
 from agora._runs.worker.drain import Drain
 from agora._runs.worker.execution import Execution, Incomplete
 from agora._runs.worker.slots import Slot, SlotPool
+from agora._runs.worker.stop_signal import Suspended
 from agora._schema.codecs import unset
 from agora._wire.bounds import require_room
 
@@ -126,6 +128,9 @@ class Executor:
         trace = execution.details.get("trace")
         with _tracing.span(f"run {run.task}", "consumer", attributes, trace):
             ending = self._call_handler(execution, _json.loads(text or "null"))
+            if ending is None:
+                _suspend(execution)
+                return
             ending = _settle(execution, ending)
             if ending.error is not None:
                 _tracing.note({"error.type": str(ending.error.code)})
@@ -135,9 +140,17 @@ class Executor:
             execution.stop.request(cancelled())  # this cancels its children
         execution.retrying(lambda: self.ledger.finish(run, ending, execution.with_result))
 
-    def _call_handler(self, execution: Execution, data: Any) -> Ending:
+    def _call_handler(self, execution: Execution, data: Any) -> Ending | None:
+        """Return how the handler has ended, or None if its run is to be suspended."""
+        with contextlib.suppress(Suspended):
+            ending = self._ending_of_handler(execution, data)
+            if execution.wakeup is None:  # or else the handler has caught `Suspended`
+                return ending
+        return None
+
+    def _ending_of_handler(self, execution: Execution, data: Any) -> Ending:
         try:
-            execution.journal.enter()
+            execution.enter_handler()
             output = self.handlers.run(execution, data)
             limit = self._limits.max_reply_bytes
             overhead = len(_json.dumps(execution.run.snapshot())) + _ENDING_BYTES
@@ -157,6 +170,28 @@ class Executor:
         with contextlib.suppress(AgoraError):
             self.save_endings()
         self._reader.watches.may_have_changed(run_id)
+
+
+def _suspend(execution: Execution) -> None:
+    """Store a run as suspended. It wakes at once if what it waits for has come meanwhile."""
+    wakeup = execution.wakeup
+    assert wakeup is not None
+    seen = wakeup.child
+
+    def has_child_changed() -> bool:
+        if seen is None:
+            return False
+        child = execution.ledger.table.get(seen.id)
+        return child is None or child.ended is not None or child.requests != seen.requests
+
+    def suspend(change: Change) -> None:
+        change.suspend(wakeup.at, seen.id if seen else None)
+        if change.run.controls != wakeup.controls or change.run.cancelling or has_child_changed():
+            change.hasten()
+
+    execution.retrying(
+        lambda: execution.ledger.change(execution.run_id, suspend, execution.attempt)
+    )
 
 
 def _settle(execution: Execution, ending: Ending) -> Ending:

@@ -26,6 +26,8 @@ class ControlInbox:
         self.count = 0
         #: The option chosen for each question, by its id. None if it was withdrawn.
         self.answers: dict[str, str | None] = {}
+        #: The ids of the questions whose time ran out.
+        self.timed_out: set[str] = set()
         #: The ids of the divergences that an operator has accepted.
         self.accepted: set[str] = set()
         self._on_answer: dict[str, Callable[[str], None]] = {}
@@ -45,10 +47,16 @@ class ControlInbox:
                 elif kind == "divergence_resolved" and data["accepted"]:
                     self.accepted.add(data["id"])
                 elif kind == "approval_resolved":
+                    if data.get("timedOut"):
+                        self.timed_out.add(data["id"])
                     self._resolve(data["id"], data["option"])
             # Last, since another thread takes it to mean that `answers` is up to date.
             self.count = run.controls
             self._changed.notify_all()
+
+    def is_settled(self, request_id: str) -> bool:
+        """Whether a question has been answered or has timed out. A withdrawn one has not."""
+        return bool(self.answers.get(request_id)) or request_id in self.timed_out
 
     def _resolve(self, request_id: str, option: str | None) -> None:
         self.answers[request_id] = option

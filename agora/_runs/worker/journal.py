@@ -1,8 +1,8 @@
 """The record of what a durable run has done, so that a resumed handler does none of it again.
 
-A resumed handler starts from its first line. Each time it comes to an *effect* (a step, a child
-run, a publication or a question), it works out that effect's name and looks the name up. If the
-journal has an entry, the handler gets what it got before. If not, the effect is new.
+A resumed handler starts from its first line. Each time it comes to an *effect* (a step, a sleep, a
+child run, a publication or a question), it works out that effect's name and looks the name up. If
+the journal has an entry, the handler gets what it got before. If not, the effect is new.
 
 A name must therefore come out the same in every attempt. It is the effect's label and a count of
 that label's uses, such as `step pay #2`, in a JSON array after the names of the steps that enclose
@@ -38,7 +38,7 @@ from agora._errors import ErrorCode, TaskError, printable
 Scope = tuple[str, ...]
 
 #: How the labels of effects begin. Other entries only note that an event was emitted.
-_EFFECTS = ("step ", "child ", "publish ", "ask ")
+_EFFECTS = ("step ", "child ", "publish ", "ask ", "sleep ")
 
 _current_scope: contextvars.ContextVar[tuple["Journal | None", Scope]] = contextvars.ContextVar(
     "scope", default=(None, ())
@@ -107,8 +107,8 @@ class Journal:
         _current_scope.set((self, ()))
 
     @contextlib.contextmanager
-    def within(self, name: str) -> Iterator[list[str]]:
-        """Name whatever the block does as part of that step.
+    def within(self, name: str, failures: int = 0) -> Iterator[list[str]]:
+        """Name whatever the block does as part of that step, on its try after so many failures.
 
         A thread pool does not inherit the scope, so what it does for the step is named as if at
         the top level. When the block ends, the list that it was given holds those names.
@@ -116,7 +116,10 @@ class Journal:
         enclosed: list[str] = []
         first = len(self._unscoped)
         may_enclose = self._has_scope()
-        token = _current_scope.set((self, tuple(_json.loads(name))))
+        *outer, own = _json.loads(name)
+        if failures:
+            own += f" retry {failures}"
+        token = _current_scope.set((self, (*outer, own)))
         try:
             yield enclosed
         finally:

@@ -32,7 +32,7 @@ from collections.abc import Callable
 from agora import _json
 from agora._errors import ErrorCode, TaskError, printable
 from agora._loops import on_task_loop
-from agora._runs.state.ledger import Change
+from agora._runs.state.change import Change
 from agora._runs.state.outages import log
 from agora._runs.worker.execution import Execution
 from agora._runs.worker.journal import split_name
@@ -140,7 +140,7 @@ def _unanswered(execution: Execution) -> set[str]:
     return {
         name
         for name in execution.journal.unreached()
-        if _is_question(name) and not execution.inbox.answers.get(short_hash(name))
+        if _is_question(name) and not execution.inbox.is_settled(short_hash(name))
     }
 
 
@@ -222,6 +222,6 @@ def _describe(name: str) -> str:
         return "a question"
     _, label, count = split_name(name)
     kind, _, own = label.partition(" ")
-    noun = {"step": "step", "child": "child run", "publish": "publication"}[kind]
+    noun = {"step": "step", "child": "child run", "publish": "publication", "sleep": "sleep"}[kind]
     use = f" (use {count})" if count > 1 else ""
     return f"the {noun} '{printable(own, 300)}'{use}"

@@ -4,12 +4,12 @@ import contextlib
 import contextvars
 import math
 import threading
-import time
 from collections.abc import Callable
 from typing import TypeVar
 
+from agora import _clock
 from agora._errors import ErrorCode, TaskError
-from agora._runs.state.ledger import timed_out
+from agora._runs.state.change import timed_out
 from agora._threads import threads
 
 T = TypeVar("T")
@@ -22,6 +22,10 @@ _await_cancelled: contextvars.ContextVar[threading.Event | None] = contextvars.C
 
 class AbandonedWaitError(TaskError):
     """Ends a wait whose handler has returned, or whose `await` was cancelled."""
+
+
+class Suspended(BaseException):
+    """Unwinds a handler whose run is being suspended. `except Exception` lets it pass."""
 
 
 class StopSignal:
@@ -39,6 +43,8 @@ class StopSignal:
         self.reason: TaskError | None = None
         #: Whether the handler has been given `reason`.
         self.was_seen = False
+        #: Whether it is being unwound, so that its run can be suspended.
+        self.is_suspending = False
         #: Whether the handler has returned.
         self.is_finished = False
         #: When the run times out, in Unix seconds.
@@ -72,7 +78,7 @@ class StopSignal:
 
     def poll(self) -> bool:
         """Return whether the handler should end. If it should, it counts as having seen that."""
-        if self.reason is None and time.time() > self.deadline:
+        if self.reason is None and _clock.now() > self.deadline:
             self.request(timed_out())
         if self.reason is None:
             return False
@@ -81,6 +87,8 @@ class StopSignal:
 
     def check(self) -> None:
         """Raise the reason to stop, if there is one."""
+        if self.is_suspending:
+            raise Suspended
         if self.poll():
             raise self.error()
 

@@ -10,9 +10,9 @@ from pathlib import Path
 from procrastinate.schema import SchemaManager
 from psycopg import sql
 
-from agora._store.base import FORMAT_VERSION, store_error
+from agora._store.base import store_error
 from agora._store.postgres.connection import Connection
-from agora._store.tables import definitions
+from agora._store.tables import FORMAT_VERSION, NEWEST_TABLE, OLDEST_READER, definitions, upgrade
 
 #: The newest of Procrastinate's migrations that we apply. One whose name says `post` removes what
 #: older processes still call, so a newer one needs a release of ours that plans for it.
@@ -39,6 +39,10 @@ def install(connection: Connection, schema: str) -> None:
         with connection.in_bulk():
             connection.execute(migration.read_bytes())
         connection.execute("UPDATE agora_format SET queue = %s", [migration.name])
+    if NEWEST_TABLE not in tables:
+        with connection.in_bulk():
+            for statement in upgrade():
+                connection.execute(statement.encode())
 
 
 def _migrations_after(applied: str) -> list[Path]:
@@ -71,4 +75,4 @@ def _create(connection: Connection, schema: str) -> None:
     for statement in definitions(serial="BIGSERIAL PRIMARY KEY"):
         connection.execute(statement.encode())
     connection.execute("CREATE TABLE agora_format (version INTEGER NOT NULL, queue TEXT NOT NULL)")
-    connection.execute("INSERT INTO agora_format VALUES (%s, %s)", [FORMAT_VERSION, latest])
+    connection.execute("INSERT INTO agora_format VALUES (%s, %s)", [OLDEST_READER, latest])

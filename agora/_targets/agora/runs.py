@@ -60,6 +60,17 @@ class RemoteRuns:
             raise self._explained(refusal) from None
         return list(wire.check_reply(wire.ListReply, body, self._label)["runs"])
 
+    def questions(self, limit: int) -> list[dict[str, Any]]:
+        try:
+            body = self._get(f"/questions?limit={limit}")
+        except NotExecutedError as refusal:
+            if refusal.status not in (404, 405):
+                raise
+            raise NotExecutedError(
+                f"{self._label} does not list questions.", code=ErrorCode.UNSUPPORTED_PROTOCOL
+            ) from None
+        return list(wire.check_reply(wire.QuestionsReply, body, self._label)["questions"])
+
     def find(self, run_id: str) -> RunSnapshot:
         if not (isinstance(run_id, str) and wire.is_run_id(run_id)):
             raise AgoraError(f"{printable(run_id, 80)!r} is no run's id.", code=ErrorCode.NOT_FOUND)

@@ -5,13 +5,14 @@ import functools
 from agora._errors import setting_error
 from agora._runs.engines.postgres.jobs import JobQueue
 from agora._runs.engines.presence import Presence
-from agora._runs.state.ledger import Change, Ledger
+from agora._runs.state.change import Change
+from agora._runs.state.ledger import Ledger
 from agora._runs.state.record import Run
 from agora._runs.state.table import RunTable
 from agora._store.postgres.store import PostgresStore
 from agora._store.sqlite import SqliteStore
 
-TABLES = ("records", "runs", "events", "journal")
+TABLES = ("records", "runs", "events", "journal", "inbox")
 
 
 class _Unobserved:
@@ -25,7 +26,7 @@ class _Unobserved:
 def copy_store(source: SqliteStore, target: PostgresStore) -> dict[str, int]:
     """Copy a whole store in one transaction, and return each table's count of rows.
 
-    The source is not changed. No receiver may be using it, and the target must be empty.
+    The source keeps its data. No receiver may be using it, and the target must be empty.
     """
     if not source.exists():
         raise setting_error(f"There is no store at {source.path}.")
@@ -54,7 +55,9 @@ def copy_store(source: SqliteStore, target: PostgresStore) -> dict[str, int]:
 
 def _queue_unfinished(store: PostgresStore) -> None:
     """Treat unfinished runs as after a crash, and give a job to each that will resume."""
-    query = "SELECT receiver, id, worker FROM runs WHERE ended IS NULL ORDER BY serial"
+    query = (
+        "SELECT receiver, id, worker FROM runs WHERE ended IS NULL AND wakes = 0 ORDER BY serial"
+    )
     for receiver, run_id, worker in store.sql(query):
         ledger = Ledger(RunTable(store, receiver), _Unobserved())
         run = ledger.recover(run_id, worker, "")

@@ -5,6 +5,7 @@ transaction that changes its run, so the two cannot disagree:
 
 - It is deferred when the run is accepted, and fetched when a worker claims the run.
 - It is finished when the run ends, and retried when the run is taken over from a dead worker.
+- A suspended run has none. Whichever process wakes it defers a new one.
 
 The exception is a run that ends while it is still queued. Its job is dropped just afterwards. If
 that fails, or a process with no engine ended the run, the next sweep drops the job.
@@ -28,7 +29,7 @@ from agora._errors import AgoraError, ErrorCode, TaskError
 from agora._runs.engines.interface import WORK, Engine
 from agora._runs.engines.postgres import heartbeats
 from agora._runs.engines.postgres.jobs import JobQueue
-from agora._runs.state.ledger import Change
+from agora._runs.state.change import Change
 from agora._runs.state.outages import log
 from agora._runs.state.record import Ending, Run
 from agora._runs.worker.execution import Execution
@@ -110,6 +111,9 @@ class ClusterEngine(Engine):
         if run.ended:
             self._jobs.finish(run.job)
             self._pass_turn(run)
+        elif run.wakes:
+            self._jobs.finish(run.job)
+            run.job = None
         else:
             self._jobs.retry(run.job)
             self._announce_work()

@@ -37,7 +37,7 @@ _LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
 _READY = 1
 _BEHIND = 0
 
-_OPEN_RUNS = "runs WHERE receiver = ? AND ended IS NULL"
+_OPEN_RUNS = "runs WHERE receiver = ? AND ended IS NULL AND wakes = 0"
 _FETCH = f"""
     UPDATE procrastinate_jobs SET status = 'doing', worker_id = ? WHERE id = (
         SELECT id FROM procrastinate_jobs AS job
