@@ -13,7 +13,8 @@ const vectors = JSON.parse(readFileSync(file, 'utf8'));
 vectors.documents.forEach(testDocument);
 vectors.sources.forEach(testSources);
 vectors.discovery.forEach(testDiscovery);
-Object.entries(vectors.messages).forEach(testMessages);
+// The other messages belong to extensions, which this peer does not have.
+Object.keys(SCHEMAS).forEach(testMessages);
 
 function testDocument({ about, text, hex, base64, metadata }) {
   test(`document: ${about}`, () => {
@@ -41,7 +42,8 @@ function testDiscovery({ about, listing, tasks }) {
   });
 }
 
-function testMessages([kind, { valid, invalid }]) {
+function testMessages(kind) {
+  const { valid, invalid } = vectors.messages[kind];
   test(`messages: ${kind}`, () => {
     for (const value of valid) assert.ok(fits(SCHEMAS[kind], value), JSON.stringify(value));
     for (const value of invalid) assert.ok(!fits(SCHEMAS[kind], value), JSON.stringify(value));

@@ -21,6 +21,7 @@ from tests.support.processes import cli
 NODE = shutil.which("node")
 PEER = ROOT / "examples/node"
 TOKEN = "node-secret-token"
+EXTENSIONS = ("RUN-", "ASK-", "DECL-", "STREAM-", "BATCH-")
 VALUES = [None, False, 0, "", [], "Grüße, 世界 🙂", {"error": {"code": "x"}, "more": [1.5]}]
 
 pytestmark = pytest.mark.skipif(NODE is None, reason="It needs Node.js: `node` is not on PATH.")
@@ -63,8 +64,10 @@ def not_passed(end, *arguments):
     }
 
 
-def test_its_own_tests_run_every_vector():
+def test_its_own_tests_run_every_vector_of_the_core():
     vectors = json.loads((ROOT / "spec/vectors.json").read_text())
+    for extension in ("declared-errors", "stream-event", "batch", "batch-reply"):
+        del vectors["messages"][extension]
     done = node("--test", "--test-reporter=tap", "vectors.test.mjs")
     assert done.returncode == 0, done.stdout
     counts = dict(re.findall(r"^# (pass|skipped) (\d+)$", done.stdout, re.M))
@@ -79,7 +82,8 @@ def test_its_receiver_conforms(node_receiver, token):
     left |= {
         name: "absent"
         for name, requirement in shipped_suite().requirements.items()
-        if name.startswith(("RUN-", "ASK-")) and not requirement.unobservable
+        if name.startswith(EXTENSIONS) and requirement.binds("receiver")
+        if not requirement.unobservable
     }
     if not token:
         left |= dict.fromkeys(["AUTH-2", "AUTH-3", "AUTH-5"], "absent")

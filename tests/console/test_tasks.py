@@ -186,7 +186,7 @@ def test_two_thousand_tasks_by_keyboard_alone(page, receiver, url):
         receiver.task(task_id=f"task_{number}", description=f"Shelf {number % 100}.")(double)
     page.goto(url)
     expect(page.get_by_role("status")).to_have_text("2,000 tasks")
-    for _ in range(3):
+    for _ in ("Tasks", "Runs", "Inbox", "the filter"):
         page.keyboard.press("Tab")
     page.keyboard.type("SHELF task_199")
     expect(page.get_by_role("status")).to_have_text("11 of 2,000 tasks")

@@ -5,6 +5,7 @@ import json
 import logging
 import random
 import threading
+import urllib.error
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -469,6 +470,7 @@ FAILURES = [
     (Declined("The bank", reason="stolen"), Declined, "reason"),
     (json.JSONDecodeError("odd", "{", 1), ValueError, "pos"),
     (ExceptionGroup("both", [KeyError("a"), OSError("b")]), ExceptionGroup, "message"),
+    (urllib.error.HTTPError("http://127.0.0.1", 404, "Gone", {}, None), OSError, "status"),
     (agora.TaskError("No.", code="declined", retryable=True), agora.TaskError, "retryable"),
 ]
 

@@ -87,11 +87,16 @@ def _effect_of(hints: types.ToolAnnotations | None) -> Effect | None:
 
 def _version_of(offer: Offer, description: str) -> str:
     """Hash all that a tool says of itself. Stored bindings name this, so no byte may change."""
+    task = {
+        "id": offer.id,
+        "input_schema": offer.input_schema,
+        "output_schema": offer.output_schema,
+    }
     lines = [
         f"name: {write_value(offer.id)}",
         f"description: {write_value(description)}",
         "multiround: false",
-        f"task: {write_value(offer._asdict())}",
+        f"task: {write_value(task)}",
         "---",
         "A tool of an MCP server.",
     ]

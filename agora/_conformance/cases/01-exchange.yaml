@@ -68,8 +68,9 @@ features:
           why: Plain language and negotiation may cost the receiver money; see --talk.
 
 rules:
+  # A stream is no envelope. STREAM-1 says when one may be sent.
   - name: Every answer to a message is an envelope
-    when: {/status: 200, /request: {$ref: message-route}}
+    when: {/status: 200, /request: {$ref: message-route}, "": {not: {required: [events]}}}
     expect:
       EX-3: {/json: {$ref: envelope}}
   # The Standard's section 5.2 lets a success have no body.

@@ -23,6 +23,8 @@ MAX_PART_CHARS = 64_000
 _MAX_GROUP = 100
 #: `OSError` keeps these outside its `__dict__`.
 _SLOTS = ("errno", "strerror", "filename", "filename2")
+#: The attributes for which `TaskError` has a default.
+_DEFAULTS = ("message", "code", "details", "retryable", "status")
 
 
 class ReplayedError(TaskError):
@@ -151,4 +153,6 @@ def _as_task_error(kind: type[Exception]) -> type[Exception]:
     """Return a class that both `except kind` and `except TaskError` catch."""
     if issubclass(kind, TaskError):
         return kind
-    return type(kind.__name__, (ReplayedError, kind), {"__module__": kind.__module__})
+    # `TaskError` comes first among the bases, so its defaults would hide these of the original.
+    own = {name: getattr(kind, name) for name in _DEFAULTS if hasattr(kind, name)}
+    return type(kind.__name__, (ReplayedError, kind), {"__module__": kind.__module__, **own})
