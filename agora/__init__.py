@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from agora import a2a as a2a
     from agora import mcp as mcp
     from agora import openapi as openapi
     from agora import testing as testing
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
     from agora._runs.client.handle import RunHandle
     from agora._runs.client.question import Question
     from agora._runs.values import AgentId, Event, Receipt, RunResult, TopicId
+    from agora._schema.files import File
     from agora._schema.functions.injection import Depends
     from agora._schema.task_schema import TaskSchema
     from agora._sender.sender import Sender
@@ -59,6 +61,7 @@ __all__ = [
     "Depends",
     "ErrorCode",
     "Event",
+    "File",
     "Learning",
     "Limits",
     "Model",
@@ -127,6 +130,7 @@ _HOMES = {
     "_runs.client.handle": ("RunHandle",),
     "_runs.client.question": ("Question",),
     "_runs.values": ("AgentId", "Event", "Receipt", "RunResult", "TopicId"),
+    "_schema.files": ("File",),
     "_schema.functions.injection": ("Depends",),
     "_schema.task_schema": ("TaskSchema",),
     "_sender.sender": ("Sender",),
@@ -134,7 +138,7 @@ _HOMES = {
 
 
 def _load(name: str) -> Any:
-    if name in ("mcp", "openapi", "testing", "toolformers", "utils"):
+    if name in ("a2a", "mcp", "openapi", "testing", "toolformers", "utils"):
         return importlib.import_module(f"agora.{name}")
     for module, names in _HOMES.items():
         if name in names:

@@ -7,7 +7,7 @@ import pytest
 
 import agora
 from tests.support import ROOT
-from tests.support.processes import run_python, with_library
+from tests.support.processes import run_python, with_servers
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCKS = [
@@ -19,7 +19,7 @@ BLOCKS = [
 
 @pytest.mark.parametrize("block", BLOCKS)
 def test_an_example_prints_what_it_says(block, tmp_path, spawn):
-    (tmp_path / "example.py").write_text(with_library(block, spawn))
+    (tmp_path / "example.py").write_text(with_servers(block, spawn))
     done = run_python("example.py")
     assert done.returncode == 0, done.stderr
     assert done.stdout.splitlines() == re.findall(r"^# > (.*)$", block, re.M)

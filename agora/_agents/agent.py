@@ -15,14 +15,16 @@ from agora._agents.serving import AgentTask, serve
 from agora._agents.skills import Skill, SkillCatalog
 from agora._agents.team import RunnableAgent, Teammate, find_teammate, run_options_for, start_agent
 from agora._agents.tools import ToolPolicy
-from agora._errors import SchemaError
+from agora._errors import SchemaError, setting_error
 from agora._models.choosing import ModelSetting, as_model
+from agora._models.toolformer import ToolformerModel
 from agora._receiver.handler import TaskHandler
 from agora._receiver.hooks import Origin
 from agora._receiver.receiver import Receiver
 from agora._runs.client.handle import RunHandle
 from agora._runs.client.messages import codec_for
 from agora._runs.values import is_name
+from agora._schema.files import File
 
 _SETTING_TYPES = {"does": str, "instructions": str, "tool_policy": ToolPolicy, "budget": Budget}
 
@@ -49,6 +51,11 @@ class Agent:
         budget: What one run may spend, together with the runs of its teammates.
         output_type: The type of a run's output.
         plans: Whether it has the `plan` tool, whose calls become events.
+        vision: Whether its model sees images. It then takes `images` beside its prompt, and is
+            shown those that its tools return.
+        context_tokens: The most that its model is sent in one turn, by an estimate. Beyond that,
+            old tool results and then old messages are left out. The store keeps them all.
+        max_tools: The most of `tools` that its model is shown. With more, it searches for them.
 
     Raises:
         SchemaError: A setting is not valid, or names a skill or a tool that does not exist.
@@ -67,6 +74,9 @@ class Agent:
     budget: Budget = field(default_factory=Budget)
     output_type: Any = str
     plans: bool = False
+    vision: bool = False
+    context_tokens: int = 100_000
+    max_tools: int = 120
 
     _profile: AgentProfile = field(init=False, repr=False)
     #: Its task on the first receiver that it was added to.
@@ -77,6 +87,10 @@ class Agent:
     def __post_init__(self) -> None:
         self._check_settings()
         model = as_model(self.model)
+        if self.vision and isinstance(model, ToolformerModel):
+            raise SchemaError(
+                f"{self.name} cannot have vision, since a Toolformer takes only text."
+            )
         skills = self._find_skills()
         profile = AgentProfile(
             name=self.name,
@@ -89,6 +103,9 @@ class Agent:
             policy=self.tool_policy,
             budget=self.budget,
             output_type=self.output_type,
+            vision=self.vision,
+            context_tokens=self.context_tokens,
+            max_tools=self.max_tools,
         )
         object.__setattr__(self, "_profile", profile)
 
@@ -96,6 +113,7 @@ class Agent:
         self,
         prompt: str,
         *,
+        images: Sequence[File] = (),
         session_id: str | None = None,
         timeout: float | None = None,
         idempotency_key: str | None = None,
@@ -107,14 +125,16 @@ class Agent:
 
         Args:
             prompt: The message for the model.
+            images: Shown with the prompt, to an agent that has `vision`.
             session_id: The session to continue, from the result of an earlier run. Runs of one
                 session share a transcript, and go in order. Default: a new session.
             timeout: The most seconds that the run may take.
             idempotency_key: A second start with this key returns the first run.
         """
-        return start_agent(
-            self._task(), prompt, run_options_for(session_id, timeout, idempotency_key)
-        )
+        if images and not self.vision:
+            raise setting_error(f"To take images, {self.name} needs vision=True.")
+        run_options = run_options_for(session_id, timeout, idempotency_key)
+        return start_agent(self._task(), prompt, run_options, images=images)
 
     def spawn(self, name: str) -> Teammate:
         """Return a member of the team, with a new session, for your own code to direct."""
@@ -144,6 +164,10 @@ class Agent:
         for setting, expected in _SETTING_TYPES.items():
             if not isinstance(getattr(self, setting), expected):
                 raise SchemaError(f"{setting} of {self.name} must be a {expected.__name__}.")
+        for setting in ("context_tokens", "max_tools"):
+            count = getattr(self, setting)
+            if type(count) is not int or count < 1:
+                raise SchemaError(f"{setting} of {self.name} must be a whole number above zero.")
         for setting in ("tools", "skills", "team"):
             items = getattr(self, setting)
             if not isinstance(items, list | tuple):

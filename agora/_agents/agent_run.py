@@ -1,6 +1,6 @@
 """One run of an agent: the tool loop, made durable and held to a budget and a tool policy.
 
-`AgentRun` extends the `ToolLoop` that every use of a model goes through. It adds four things.
+`AgentRun` extends the `ToolLoop` that every use of a model goes through. It adds five things.
 
 Durability. Each model turn and each tool call is a step, whose result is recorded. A resumed run
 goes through the loop again from the start and gets those results back, so it rebuilds the same
@@ -20,6 +20,8 @@ calls are charged all at once, and those that do not fit are not run. See `budge
 
 A policy, which says what tools are offered and which calls need approval. See `tool_calls.py`.
 
+A bound on what the model is sent. See `shortening.py`.
+
 Events and steering. The model's text and each tool call become events, and steering texts join the
 messages before the next turn.
 """
@@ -37,10 +39,12 @@ from typing_extensions import TypedDict
 from agora import _clock
 from agora._agents.budget import BudgetTracker, budget_exceeded, current_budget
 from agora._agents.profile import AgentProfile
+from agora._agents.shortening import shorten, with_note
 from agora._agents.team import RunnableAgent
 from agora._agents.text_events import TextEvents
 from agora._agents.tool_calls import AgentTools, call_in_parallel
 from agora._agents.tools import permission
+from agora._agents.transcript import Transcript
 from agora._models.base import (
     FailedTurn,
     Message,
@@ -90,6 +94,10 @@ class AgentRun(ToolLoop):
         #: How many of the latest turn's tool calls the budget had room for.
         self._granted_calls = 0
         self._is_in_turn = False
+        #: The index of this run's prompt among the messages.
+        self._first_new = 0
+        #: How many messages the latest turn's request left out, and how many it cleared.
+        self._left_out = (0, 0)
         self._ended = threading.Event()
 
     def __enter__(self) -> Self:
@@ -118,13 +126,14 @@ class AgentRun(ToolLoop):
         if not self._ended.wait(seconds):
             self._execution.stop.request(budget_exceeded("max_seconds"))
 
-    def answer(self, prompt: str, history: list[Message]) -> tuple[Any, list[Message]]:
+    def answer(self, prompt: Message, transcript: Transcript) -> tuple[Any, list[Message]]:
         """Work on a prompt until there is an output. Return it, and the messages of this run."""
-        messages = [*self._system_messages(), *history]
-        first_new = len(messages)
-        messages.append(user(prompt))
+        opening = self._system_messages()
+        messages = [*(opening if transcript.is_whole else with_note(opening)), *transcript.messages]
+        self._first_new = len(messages)
+        messages.append(prompt)
         output = self._ask_for_output(messages)
-        return output, messages[first_new:]
+        return output, messages[self._first_new :]
 
     def _system_messages(self) -> list[Message]:
         """Write the system prompt: the instructions, and the skills if they can be read."""
@@ -152,7 +161,8 @@ class AgentRun(ToolLoop):
         return self.ask("agent", messages, codec.decode, schema=codec.schema, tools=tools)["result"]
 
     def new_messages(self) -> list[Message]:
-        return [user(text) for text in self._execution.steering()]
+        steering = [user(text) for text in self._execution.steering()]
+        return [*self._tools.image_messages(), *steering]
 
     def parse_answer(self, text: str, schema: Mapping[str, Any]) -> Any:
         return read_output(text, schema)
@@ -167,6 +177,7 @@ class AgentRun(ToolLoop):
 
     def _ask_model(self, request: ModelRequest) -> dict[str, Any]:
         """Take a turn within what is left of the budget, and return the turn's record."""
+        request = self._shortened(request)
         cap = self._reply_cap(request)
         run_seconds_left = self._execution.run.deadline - _clock.now()
         seconds = min(TURN_SECONDS, self._budget.seconds_left(), run_seconds_left)
@@ -190,12 +201,23 @@ class AgentRun(ToolLoop):
         text_events.finish(without_reasoning(reply.text))
         return {**_record_of(reply), "granted": granted, "cost": asdict(self._latest_cost)}
 
+    def _shortened(self, request: ModelRequest) -> ModelRequest:
+        """Fit a request into the model's context, and emit an event if that takes out more."""
+        budget = self._profile.context_tokens - estimate_prompt(replace(request, messages=()))
+        messages, dropped, cleared = shorten(request.messages, self._first_new, budget)
+        if (dropped, cleared) != self._left_out:
+            self._left_out = (dropped, cleared)
+            self._execution.emit("shortened", {"dropped": dropped, "cleared": cleared})
+        return replace(request, messages=messages)
+
     def _reply_cap(self, request: ModelRequest) -> int:
         """Return how many tokens the reply may have. Raises if the budget allows no turn."""
         if self._budget.left("max_turns") < 1:
             raise budget_exceeded("max_turns")
-        # This turn's prompt holds the last one's, so it costs at least as much.
-        prompt_tokens = self._latest_cost.input_tokens or estimate_prompt(request)
+        # Unless it is shortened, this turn's prompt holds the last one's, so it costs no less.
+        prompt_tokens = self._latest_cost.input_tokens
+        if not prompt_tokens or any(self._left_out):
+            prompt_tokens = estimate_prompt(request)
         room = self._budget.left("max_tokens") - prompt_tokens
         if room < 1:
             raise budget_exceeded("max_tokens")

@@ -8,9 +8,7 @@ from agora._agents.budget import Budget
 from agora._agents.skills import Skill
 from agora._agents.team import RunnableAgent
 from agora._agents.tools import ToolPolicy
-from agora._models.base import (
-    Model,
-)
+from agora._models.base import Model
 from agora._receiver.handler import TaskHandler
 
 
@@ -29,3 +27,6 @@ class AgentProfile:
     policy: ToolPolicy
     budget: Budget
     output_type: Any
+    vision: bool
+    context_tokens: int
+    max_tools: int

@@ -1,17 +1,20 @@
 """An agent as a durable task of one receiver.
 
-The task has one argument, `prompt`, and returns the agent's output. Even a plain call of it starts
-a run and waits for that, since only a run has a journal, events and a session.
+The task takes a `prompt`, and `images` if the agent has vision. It returns the agent's output. Even
+a plain call of it starts a run and waits for that, since only a run has a journal, events and a
+session.
 
 Each local teammate is a task of the same receiver, named by its path, such as `lead/researcher`.
 Those tasks are *unlisted*: the receiver can run and resume them, but no caller can reach them.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from agora import _json, _tracing
 from agora._agents.agent_run import AgentRun
+from agora._agents.images import prompt_message
 from agora._agents.profile import AgentProfile
 from agora._agents.team import RunnableAgent
 from agora._agents.transcript import SESSION, Transcript
@@ -30,6 +33,7 @@ from agora._runs.state.admission import RunRequest
 from agora._runs.state.record import RunSnapshot, new_id
 from agora._runs.worker.execution import current
 from agora._schema.contract import Overrides, build_contract
+from agora._schema.files import File
 from agora._schema.functions.signature import read_signature
 from agora._wire.runs import RunOptions
 
@@ -41,12 +45,12 @@ class AgentTask(TaskHandler):
         path: For a teammate, the task id of the agent that it works for, and a slash.
     """
 
-    needs_run = True
+    is_agent = True
 
     def __init__(
         self, profile: AgentProfile, receiver: Receiver, origin: Origin, path: str = ""
     ) -> None:
-        signature = read_signature(self._run)
+        signature = read_signature(self._run_with_images if profile.vision else self._run)
         signature = replace(signature, result=replace(signature.result, type=profile.output_type))
         task_id = (path or origin.prefix) + profile.name
         contract = build_contract(signature, Overrides(profile.does), task_id)
@@ -89,7 +93,9 @@ class AgentTask(TaskHandler):
     def _team(self) -> dict[str, RunnableAgent]:
         return self._teammates
 
-    def _start(self, prompt: str, run_options: RunOptions) -> RunHandle[Any]:
+    def _start(
+        self, prompt: str, images: Sequence[File], run_options: RunOptions
+    ) -> RunHandle[Any]:
         # Only the owner may see what a model's provider said, which can name keys and accounts.
         # A run that the program starts itself is the owner's, and a child is its parent's caller's.
         caller = None
@@ -100,20 +106,27 @@ class AgentTask(TaskHandler):
             caller = parent.run.caller or None
             for_owner = parent.details.get("forOwner", False)
 
+        arguments: dict[str, Any] = {"prompt": prompt}
+        content = str(prompt).encode(errors="replace")
+        if images:
+            arguments["images"] = _json.plain_copy(images)
+            content += _json.dumps(images)
+
         def begin(run_options: RunOptions, wait: float) -> RunSnapshot:
-            run = self._runs.start(
-                self, {"prompt": prompt}, caller, run_options, forOwner=for_owner
-            )
+            run = self._runs.start(self, arguments, caller, run_options, forOwner=for_owner)
             return run.snapshot()
 
         source = LocalRunAccess(self._runs.runtime(), caller)
         task = self.contract
-        content = str(prompt).encode(errors="replace")
         # `wait` marks the run as awaited. So if it joins its parent's session, where it would
         # queue behind that parent for ever, it is refused.
         return launch(source, task.task_id, content, begin, run_options, task.decode_result, wait=1)
 
     def _run(self, prompt: str, ctx: Context) -> Any:
+        return self._run_with_images(prompt, ctx)
+
+    def _run_with_images(self, prompt: str, ctx: Context, images: list[File] | None = None) -> Any:
+        message = prompt_message(prompt, images or ())
         execution = ctx._execution
         assert execution is not None
         included = [hooks for _, hooks in self.origin.inclusions]
@@ -125,7 +138,7 @@ class AgentTask(TaskHandler):
                 _tracing.span(f"invoke_agent {self.name}", "internal", attributes),
                 AgentRun(self._profile, self._teammates, ctx) as run,
             ):
-                output, new_messages = run.answer(prompt, transcript.messages)
+                output, new_messages = run.answer(message, transcript)
         except TaskError:
             raise
         except AgoraError as error:

@@ -10,6 +10,7 @@ model's `task` tool uses one for each delegation, so both follow the same rules.
 
 import contextlib
 import hashlib
+from collections.abc import Sequence
 from typing import Any, Protocol, Self
 
 from agora._agents.budget import current_budget
@@ -21,6 +22,7 @@ from agora._runs.state.record import RunSnapshot
 from agora._runs.state.states import FINAL, RESERVED_KINDS
 from agora._runs.values import Event, RunResult, check_name, is_name
 from agora._runs.worker.execution import active
+from agora._schema.files import File
 from agora._threads import threads
 from agora._wire.runs import RunOptions, check_key
 
@@ -40,7 +42,9 @@ class RunnableAgent(Protocol):
     def _describe(self) -> str:
         """Say in one line what it is for, for the model that may delegate to it."""
 
-    def _start(self, prompt: str, run_options: RunOptions) -> RunHandle[Any]:
+    def _start(
+        self, prompt: str, images: Sequence[File], run_options: RunOptions
+    ) -> RunHandle[Any]:
         """Start a run. Only `start_agent` calls this."""
 
     def _team(self) -> "dict[str, RunnableAgent]":
@@ -69,16 +73,23 @@ def run_options_for(session_id: str | None, timeout: float | None, key: str | No
 
 
 def start_agent(
-    agent: RunnableAgent, prompt: str, run_options: RunOptions, *, by_model: bool = False
+    agent: RunnableAgent,
+    prompt: str,
+    run_options: RunOptions,
+    *,
+    images: Sequence[File] = (),
+    by_model: bool = False,
 ) -> RunHandle[Any]:
     """Start a run of an agent, as a child of the current run if there is one.
 
     Args:
         by_model: Whether a model asked for it, through the `task` tool.
     """
+    if not (isinstance(images, list | tuple) and all(isinstance(each, File) for each in images)):
+        raise AgoraError("images must be a list of agora.File.", code=ErrorCode.INVALID_INPUT)
     parent = active()
     if parent is None:
-        return agent._start(prompt, run_options)
+        return agent._start(prompt, images, run_options)
 
     budget = current_budget.get()
     # A name from the journal is the same in every attempt, so a resumed run finds its share again.
@@ -86,7 +97,7 @@ def start_agent(
     if budget is not None:
         run_options = run_options._replace(budget=budget.reserve(share_key, by_model=by_model))
     try:
-        run = agent._start(prompt, run_options)
+        run = agent._start(prompt, images, run_options)
     except AgoraError as error:
         if budget is not None and not parent.stop.reason:
             may_have_run = isinstance(error, OutcomeUnknownError)

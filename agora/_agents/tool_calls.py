@@ -14,13 +14,16 @@ from concurrent.futures import wait
 from typing import Any
 
 from agora import _json
-from agora._agents import delegation
+from agora._agents import delegation, tool_search
 from agora._agents.delegation import DelegationTool
+from agora._agents.images import images_message, take_files
 from agora._agents.profile import AgentProfile
 from agora._agents.team import RunnableAgent
 from agora._agents.text_events import MAX_EVENT_CHARS
+from agora._agents.tool_search import ToolSearch
 from agora._agents.tools import permission
 from agora._errors import AgoraError, printable
+from agora._models.base import Message
 from agora._models.loop import MAX_TOOL_RESULT_CHARS, Invocation, call_tool
 from agora._models.tool import Tool
 from agora._receiver.context import Context
@@ -34,9 +37,10 @@ MAX_PARALLEL_CALLS = 32
 #: The most of one argument in a question's prompt, or of a tool's result in an event.
 _MAX_SHOWN_CHARS = 2000
 _MAX_QUESTION_CHARS = 50_000
+_BUILT_IN = (delegation.TOOL_NAME, "load_skill", "plan")
 
 #: Runs a tool as a step, given the step's label and the arguments. It returns a dict that has
-#: either a `result` or an `error`.
+#: either a `result`, perhaps with `images`, or an `error`.
 _ToolStep = Callable[[str, dict[str, Any]], dict[str, Any]]
 
 
@@ -61,6 +65,8 @@ class AgentTools:
         self._context = context
         self._before_call = before_call
         self._delegation = DelegationTool(team, self._execution)
+        #: The data URLs of the images that the model has yet to be shown, by their labels.
+        self._images: dict[str, str] = {}
 
     def offered(self) -> list[Tool]:
         """Make the tools for the model: the agent's own, and `task` for a team, unless denied."""
@@ -74,10 +80,29 @@ class AgentTools:
         if self._team:
             description = self._delegation.description()
             schema = self._delegation.schema()
-            tools.append(
-                self._tool(delegation.TOOL_NAME, description, schema, self._delegation.call)
-            )
-        return [tool for tool in tools if permission(self._profile.policy, tool.name) != "deny"]
+            tools.append(self._tool(delegation.TOOL_NAME, description, schema, self._delegate))
+        allowed = [tool for tool in tools if permission(self._profile.policy, tool.name) != "deny"]
+        return self._behind_search(allowed)
+
+    def image_messages(self) -> list[Message]:
+        """Return a message with the images that tools have given since this was last called."""
+        images = self._images
+        self._images = {}
+        return [images_message(images)] if images else []
+
+    def _behind_search(self, tools: list[Tool]) -> list[Tool]:
+        """If there are too many tools to show, put all but the built-in ones behind a search."""
+        searched = [tool for tool in tools if tool.name not in _BUILT_IN]
+        if len(searched) <= self._profile.max_tools:
+            return tools
+        search = ToolSearch(searched)
+        return [
+            self._tool(tool_search.FIND, search.description, tool_search.FIND_SCHEMA, search.find),
+            Tool(
+                tool_search.USE, tool_search.USE_DESCRIPTION, tool_search.USE_SCHEMA, {}, search.use
+            ),
+            *(tool for tool in tools if tool.name in _BUILT_IN),
+        ]
 
     def _tool(self, name: str, description: str, schema: dict[str, Any], run: _ToolStep) -> Tool:
         def func(**arguments: Any) -> Any:
@@ -112,7 +137,8 @@ class AgentTools:
                 return {"error": "The user denied this call. It did not run."}
 
         self._execution.emit("tool_started", call, once=label)
-        outcome = run(label, arguments)
+        outcome = dict(run(label, arguments))
+        self._images.update(outcome.pop("images", {}))
         self._execution.emit("tool_result", {"tool": name, **_clipped(outcome)}, once=label)
         return outcome.get("result", outcome)
 
@@ -122,19 +148,28 @@ class AgentTools:
         def invoke() -> dict[str, Any]:
             own_copy = _json.loads(_json.dumps(arguments))
             try:
-                text = task.invoke(own_copy, self._context).decode()
+                result = task.invoke(own_copy, self._context)
             except AgoraError as error:
                 if self._execution.stop.was_seen or isinstance(error, Incomplete):
                     raise  # The run itself is ending, so this is not for the model to handle.
                 return {"error": error.message}
-            if len(text) > MAX_TOOL_RESULT_CHARS:
-                # The loop cuts a long result, so there is no use in recording more of it.
-                return {"result": text[: MAX_TOOL_RESULT_CHARS + 1]}
-            return {"result": _json.loads(text)}
+            return self._outcome_of(_json.loads(result))
 
         repeatable = task.contract.task_id in self._profile.policy.repeatable
         outcome: dict[str, Any] = step(self._execution, label, invoke, repeatable=repeatable)
         return outcome
+
+    def _delegate(self, label: str, arguments: dict[str, Any]) -> dict[str, Any]:
+        outcome = self._delegation.call(label, arguments)
+        return outcome if "error" in outcome else self._outcome_of(outcome["result"])
+
+    def _outcome_of(self, result: Any) -> dict[str, Any]:
+        """Take the images out of a result, and keep no more of the rest than the model will get."""
+        result, images = take_files(result, has_vision=self._profile.vision)
+        text = _json.text_of(result)
+        if len(text) > MAX_TOOL_RESULT_CHARS:
+            result = text[: MAX_TOOL_RESULT_CHARS + 1]
+        return {"result": result, "images": images} if images else {"result": result}
 
 
 def call_in_parallel(calls: Sequence[Invocation]) -> list[Any]:

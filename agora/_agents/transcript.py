@@ -9,14 +9,14 @@ import hashlib
 import time
 
 from agora import _json
-from agora._errors import ErrorCode, TaskError
 from agora._limits import MIB
 from agora._models.base import Message
 from agora._runs.worker.execution import Execution
 
 #: The kind of these records in the store.
 SESSION = "session"
-MAX_SESSION_BYTES = 16 * MIB
+#: How much of a session a run reads. No model's context holds more.
+MAX_LOADED_CHARS = 64 * MIB
 
 
 class Transcript:
@@ -24,6 +24,7 @@ class Transcript:
 
     Attributes:
         messages: What its earlier runs said, oldest first.
+        is_whole: False if the session is so long that its oldest runs were not read.
     """
 
     def __init__(self, execution: Execution) -> None:
@@ -31,15 +32,10 @@ class Transcript:
         self._store = execution.ledger.table.store
         address = _json.dumps([execution.run.receiver, execution.run.address])
         self._owner = hashlib.sha256(address).hexdigest()
-        records = execution.retrying(lambda: self._store.values(SESSION, self._owner))
-        self.messages: list[Message] = []
-        for record in records.values():
-            self.messages += record
-        if len(_json.dumps(self.messages)) > MAX_SESSION_BYTES:
-            raise TaskError(
-                f"The session is over {MAX_SESSION_BYTES:,} bytes. Start another.",
-                code=ErrorCode.TOO_LARGE,
-            )
+        records, self.is_whole = execution.retrying(
+            lambda: self._store.last_values(SESSION, self._owner, MAX_LOADED_CHARS)
+        )
+        self.messages: list[Message] = [message for record in records for message in record]
 
     def extend(self, messages: list[Message]) -> None:
         """Add this run's messages if it completes, and put off the expiry of the whole session."""

@@ -27,12 +27,14 @@ def chat(remote: Remote, agent: str | None, session: str | None, as_json: bool) 
 
     Ctrl-C cancels an answer, and Ctrl-D ends the chat.
     """
-    task = _choose(remote.discover(), agent)
+    catalog = remote.discover()
+    task = catalog.agent or _choose(catalog, agent)
     client = remote.runs()
-    run_options = RunOptions(session_id=check_name("A session id", session or new_id()))
-    click.echo(
-        f"Talking to {printable(task.id)}, in the session {run_options.session_id}.", err=True
-    )
+    if session is None and catalog.agent is None:  # an A2A agent chooses the id itself
+        session = new_id()
+    run_options = RunOptions(session_id=session and check_name("A session id", session))
+    where = f", in the session {session}" if session else ""
+    click.echo(f"Talking to {printable(task.id)}{where}.", err=True)
     while True:
         click.echo("> ", nl=False, err=True)
         if not (line := sys.stdin.readline()):
@@ -40,6 +42,9 @@ def chat(remote: Remote, agent: str | None, session: str | None, as_json: bool) 
         if not line.strip():
             continue
         snapshot = client.start(task, _json.dumps({"prompt": line.strip()}), run_options, 0)
+        if run_options.session_id is None and snapshot.get("sessionId"):
+            run_options = RunOptions(session_id=snapshot["sessionId"])
+            click.echo(f"The session is {run_options.session_id}.", err=True)
         run: RunHandle[object] = RunHandle(client, snapshot)
         display = Display(run, remote.label)
         try:
@@ -68,4 +73,5 @@ def _choose(catalog: Catalog, name: str | None) -> TaskSpec:
 def _is_agent(task: TaskSpec) -> bool:
     schema = task.schemas.input_schema
     takes = schema.get("properties") if isinstance(schema, dict) else None
-    return task.supports_runs and isinstance(takes, dict) and list(takes) == ["prompt"]
+    names = list(takes) if isinstance(takes, dict) else []
+    return task.supports_runs and names in (["prompt"], ["prompt", "images"])

@@ -13,9 +13,11 @@ from agora._errors import printable
 @json_option
 @only_option
 def inspect(remote: Remote, only: tuple[str, ...], as_json: bool) -> None:
-    """List the tasks at URL: a receiver, an OpenAPI service or an MCP server."""
+    """List the tasks at URL: a receiver, an OpenAPI service, an MCP server or an A2A agent."""
     catalog = remote.discover()
     chosen = choose_tasks(catalog, only, remote.label)
+    if catalog.agent is not None:
+        chosen = [catalog.agent]
     prose = [] if only else catalog.prose
     if as_json:
         tasks = [
@@ -37,5 +39,7 @@ def inspect(remote: Remote, only: tuple[str, ...], as_json: bool) -> None:
         click.secho(heading, bold=True)
         if description:
             click.echo("    " + printable(description.strip().partition("\n")[0]))
+    if catalog.agent is not None:
+        click.echo(f"It is an A2A agent. To talk to it: agora chat {remote.label}")
     if not entries:
         click.echo("The receiver has no tasks or protocols. Addresses and topics are not listed.")

@@ -17,6 +17,7 @@ from agora._cli.output import reporting_errors
 @click.option("--accept-only", is_flag=True, help="Leave runs to workers.")
 @click.option("--no-console", is_flag=True, help="Serve no page to browsers.")
 @click.option("--no-openapi", is_flag=True, help="Serve no /openapi.json and no /tasks.")
+@click.option("--no-a2a", is_flag=True, help="Serve no agent card and no /a2a.")
 @click.option("--reload", is_flag=True, help="Start again whenever a Python file changes.")
 def serve(app: str, reload: bool, **options: Any) -> None:
     """Serve APP, written as module:receiver or path/to/file.py:receiver."""
@@ -52,6 +53,7 @@ def _serve(
     accept_only: bool,
     no_console: bool,
     no_openapi: bool,
+    no_a2a: bool,
 ) -> None:
     from agora._server.server import ReceiverServer
 
@@ -60,6 +62,10 @@ def _serve(
         if accept_only:
             receiver._lifecycle.set_role(takes_work=False)
         server = ReceiverServer(
-            receiver, allowed_hosts=allow_host, console=not no_console, openapi=not no_openapi
+            receiver,
+            allowed_hosts=allow_host,
+            console=not no_console,
+            openapi=not no_openapi,
+            a2a=not no_a2a,
         )
         server.run(host, port)

@@ -12,6 +12,8 @@ from agora._models.usage import Usage
 
 #: The ratio by which tokens are estimated, where a provider does not count them.
 CHARS_PER_TOKEN = 3.5
+#: What an image is estimated to cost. Providers scale large ones down to about this.
+IMAGE_TOKENS = 1500
 
 #: One entry of a conversation, in the form of OpenAI's chat completions.
 Message = dict[str, Any]
@@ -56,7 +58,8 @@ class ModelRequest:
 
     Attributes:
         purpose: Why Agora asks, such as "mapping". Usage is counted under it.
-        messages: The exchange so far, in the form of OpenAI's chat completions.
+        messages: The exchange so far, in the form of OpenAI's chat completions. For an agent
+            with `vision`, a user's `content` may be a list of `text` and `image_url` parts.
         tools: What the model may call.
         output_schema: A JSON Schema for the reply's text. Agora checks the reply in any case.
         max_tokens: The most tokens that the reply may have.
@@ -175,7 +178,24 @@ def usage_of(request: ModelRequest, reply: ModelReply) -> Usage:
 def estimate_prompt(request: ModelRequest) -> int:
     """Estimate the tokens of a request from its length."""
     tools = [(tool.name, tool.description, tool.args_schema) for tool in request.tools]
-    return math.ceil(len(str([request.messages, tools, request.output_schema])) / CHARS_PER_TOKEN)
+    chars = len(str([tools, request.output_schema])) + sum(map(_chars_in, request.messages))
+    return math.ceil(chars / CHARS_PER_TOKEN)
+
+
+def estimate_message(message: Message) -> int:
+    """Estimate the tokens of one message from its length."""
+    return math.ceil(_chars_in(message) / CHARS_PER_TOKEN)
+
+
+def _chars_in(message: Message) -> float:
+    """Measure a message as an entry of a list. An image counts as the text that costs as much."""
+    content = message.get("content")
+    if not isinstance(content, list):
+        return len(f"{message}, ")
+    texts = [part for part in content if part.get("type") != "image_url"]
+    images = len(content) - len(texts)
+    without_images = {**message, "content": texts}
+    return len(f"{without_images}, ") + images * IMAGE_TOKENS * CHARS_PER_TOKEN
 
 
 def _estimate_reply(reply: ModelReply) -> int:

@@ -32,11 +32,11 @@ class TaskHandler:
     Attributes:
         durable: Whether a run of it resumes after a crash.
         suspends: Whether a run of it gives up its thread while it waits.
-        needs_run: Whether even a plain call of it must be made as a run.
+        is_agent: Whether it is an agent. Even a plain call of one must be made as a run.
         origin: The receivers that it was included from.
     """
 
-    needs_run = False
+    is_agent = False
 
     def __init__(
         self,
@@ -79,6 +79,8 @@ class TaskHandler:
 
     def amend(self, request: RunRequest) -> None:
         """Add to the request for a new run whatever this task needs in order to execute it."""
+        if session_id := request.run_options.session_id:
+            request.extras["sessionId"] = session_id
         if self.suspends:
             request.extras["suspends"] = True
         if self.contract.notes.base64_once:

@@ -14,6 +14,7 @@ model answers, is admitted once with `handle`, and then uses `invoke` for each o
 
 import contextvars
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from typing import Any, TypeVar
 
 from agora import _clock
@@ -101,14 +102,18 @@ class LocalTaskService:
             timeout: For how many seconds the caller will wait.
             traced: False for a request that runs nothing, and so gets no span.
         """
-        if self._lifecycle.is_stopping:
-            raise stopping()
         context = self._runs.joined(Context(caller=caller.name, claims=caller.claims))
         if timeout is not None:
             context.deadline = _clock.now() + timeout
         span = task_id or "_OTHER"  # OpenTelemetry's name for a method that is not known
-        with self._calls.admit(task_id or "other requests", caller.name), masking_faults():
+        with self.admitted(caller, task_id or "other requests"), masking_faults():
             return caller.run(lambda: work(context), span=span if traced else None)
+
+    def admitted(self, caller: Requester, label: str) -> AbstractContextManager[None]:
+        """Count a block as a call in progress, or refuse it. The log knows it by `label`."""
+        if self._lifecycle.is_stopping:
+            raise stopping()
+        return self._calls.admit(label, caller.name)
 
     def invoke(
         self,
@@ -119,7 +124,7 @@ class LocalTaskService:
         pipe: ItemPipe | None = None,
     ) -> bytes:
         """Run a task for a request that has been admitted, and return its result as JSON."""
-        if run_options.key is not None or task.needs_run:
+        if run_options.key is not None or task.is_agent:
             return self._runs.call(task, arguments, context, run_options)
         context._pipe = pipe
         return task.invoke(arguments, context, pipe=pipe)

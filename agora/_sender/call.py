@@ -33,6 +33,8 @@ class SendOptions(NamedTuple):
     idempotency_key: str | None = None
     #: Start a run, and return its handle.
     start: bool = False
+    #: The arguments are a prompt, which a target that is itself an agent takes as it is.
+    to_agent: bool = False
 
 
 @dataclass

@@ -29,6 +29,8 @@ def no_match(
         lines.append(f"  and {len(tasks) - _TASKS_SHOWN} more (see agora inspect)")
     if not catalog.exists:
         lines += catalog.where_looked()
+    elif catalog.agent is not None:
+        lines.append("It is an A2A agent, so a model has to read the result from its words.")
     elif not tasks:
         lines.append("It publishes no typed tasks.")
     lines += _listed("Documents that could not be read:", catalog.skipped[:_SKIPPED_SHOWN])

@@ -46,6 +46,7 @@ from agora._runs.state.record import RunSnapshot
 from agora._sender.call import Call
 from agora._sender.learning.attempts import learn_binding
 from agora._sender.no_match import no_match, why_unbound
+from agora._sender.routes.agent import AgentRoute
 from agora._sender.routes.base import Route, RouteFailedError, TypedRoute
 from agora._sender.routes.language import LanguageRoute, ask_in_words
 from agora._sender.routes.mapped import MappingRoute, direct_route
@@ -203,6 +204,8 @@ def _find(call: Call, stale_before: float) -> Route | None:
     """
     for newer_than in (stale_before, call.context.started):
         catalog = call.catalog(newer_than)
+        if catalog.agent is not None and call.options.to_agent:
+            return AgentRoute(replace(catalog.agent, id=call.task_id))
         if entry := choose_entry(call, catalog):
             if not entry.fit.changes or newer_than == call.context.started:
                 return reviewed_route(call, entry)

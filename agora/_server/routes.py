@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import re
 from collections.abc import Callable
 from typing import Any
 from urllib.parse import quote
@@ -17,12 +18,18 @@ from agora._receiver.interface import too_large
 from agora._receiver.receiver import Receiver
 from agora._receiver.wire.run_routes import QUESTIONS, ROUTES
 from agora._runs.runtime import stopping
+from agora._server.a2a.binding import A2aBinding, refusal_in_rpc
 from agora._server.browser_guard import BrowserGuard
 from agora._server.plain_http import PlainHttp
 from agora._server.problems import problem
+from agora._server.streams import LentThreads
 from agora._server.yielding_routes import add_yielding_route
 from agora._wire import envelope
+from agora._wire.a2a.objects import CARD_PATH
 from agora._wire.exchange import HttpReply, HttpRequest, Streams
+
+#: The longest that one A2A request waits for a task, or streams it.
+_A2A_WAIT_SECONDS = 600
 
 
 def make_blueprint(
@@ -34,6 +41,7 @@ def make_blueprint(
     *,
     console: bool,
     openapi: bool,
+    a2a: bool,
 ) -> Blueprint:
     """Make the routes of a receiver.
 
@@ -91,6 +99,9 @@ def make_blueprint(
     add_yielding_route(blueprint, "questions", "inbox", lambda path: serve_run(QUESTIONS), "GET")
     if openapi:
         _add_plain_http(blueprint, PlainHttp(receiver), admit)
+    if a2a:
+        waits = LentThreads(receiver._limits.max_concurrent_calls, is_draining, _A2A_WAIT_SECONDS)
+        _add_a2a(blueprint, A2aBinding(receiver, waits), admit)
     if console:
         _add_console(blueprint, guard, call)
     return blueprint
@@ -110,6 +121,25 @@ def _add_plain_http(blueprint: Blueprint, binding: PlainHttp, admit: Callable[[]
 
     add_yielding_route(blueprint, r"openapi\.json", "openapi", answer, "GET")
     add_yielding_route(blueprint, r"tasks/.+", "task", answer, "POST")
+
+
+def _add_a2a(blueprint: Blueprint, binding: A2aBinding, admit: Callable[[], bytes]) -> None:
+    def answer(path: str) -> Response:
+        headers: Any = request.headers
+        try:
+            body = admit()
+        except NotExecutedError as error:
+            return _response(refusal_in_rpc(error))
+        url = f"{request.base_url.removesuffix(f'/{path}')}/a2a"
+        if request.method == "POST":
+            return _response(binding.call(headers, body, url))
+        response = _response(binding.card(headers, url))
+        response.add_etag()
+        response.make_conditional(request.environ)
+        return response
+
+    add_yielding_route(blueprint, re.escape(CARD_PATH.removeprefix("/")), "card", answer, "GET")
+    add_yielding_route(blueprint, r"a2a/?", "a2a", answer, "POST")
 
 
 def _check_browser(guard: BrowserGuard) -> None:

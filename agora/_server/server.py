@@ -41,6 +41,7 @@ class ReceiverServer:
         console: Whether a browser that opens the base URL gets a page to try tasks and watch runs.
         openapi: Whether to answer `GET /openapi.json` and `POST /tasks/{id}`, for clients that know
             nothing of Agora.
+        a2a: Whether to publish an agent card and answer `POST /a2a`, for A2A clients.
 
     Attributes:
         blueprint: The routes, to register on your own Flask app under any prefix.
@@ -53,6 +54,7 @@ class ReceiverServer:
         allowed_hosts: Iterable[str] = (),
         console: bool = True,
         openapi: bool = True,
+        a2a: bool = True,
     ) -> None:
         self._receiver = receiver
         self._listener: Listener | None = None
@@ -68,6 +70,7 @@ class ReceiverServer:
             self._streams,
             console=console,
             openapi=openapi,
+            a2a=a2a,
         )
 
     @cached_property

@@ -21,6 +21,7 @@ class Catalog:
     Attributes:
         tasks: Its typed tasks, by version.
         prose: Its protocols in prose, which only a model or a routine can follow.
+        agent: For a target that is one agent with no typed tasks, the task that sends it a prompt.
         skipped: A line for each entry that could not be read. That spoils none of the others.
         exists: False for a target that cannot be asked what it offers.
         tried: For such a target, a line for each other place where that was looked for.
@@ -32,12 +33,14 @@ class Catalog:
         prose: Iterable[Document] = (),
         skipped: Iterable[str] = (),
         *,
+        agent: TaskSpec | None = None,
         exists: bool = True,
         tried: Iterable[str] = (),
     ) -> None:
         self.tasks = {task.version: task for task in tasks}
         self.prose = list(prose)
         self.skipped = list(skipped)
+        self.agent = agent
         self.exists = exists
         self.tried = list(tried)
         self._by_bare_id: dict[str, list[TaskSpec]] = defaultdict(list)
@@ -56,7 +59,9 @@ class Catalog:
         """Return the lines that tell a user what was tried, for a target that lists nothing."""
         lines = ["It has no /wellknown route: check that this is the receiver's base URL."]
         if self.tried:
-            lines.append("No OpenAPI specification was found either. These were tried:")
+            lines.append(
+                "No agent card or OpenAPI specification was found either. These were tried:"
+            )
             lines += [f"  {place}" for place in self.tried]
         return [*lines, "If it is an MCP server, make agora.mcp.RemoteServer(url) the target."]
 
@@ -80,7 +85,8 @@ class Catalog:
 
     def _contents(self) -> object:
         tasks = {version: (task.notes, task.spelling) for version, task in self.tasks.items()}
-        return tasks, {document.hash for document in self.prose}, self.skipped, self.exists
+        prose = {document.hash for document in self.prose}
+        return tasks, prose, self.agent and self.agent.version, self.skipped, self.exists
 
 
 def _bare(task_id: str) -> str:

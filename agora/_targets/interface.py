@@ -1,8 +1,8 @@
 """The interface through which every outbound call goes.
 
-A *target* is something that offers tasks: an Agora receiver, an OpenAPI service, an MCP server. It
-knows its protocol and nothing else. Matching, mapping, checking values and counting calls are the
-sender's, and so work alike for every target.
+A *target* is something that offers tasks: an Agora receiver, an OpenAPI service, an MCP server,
+an A2A agent. It knows its protocol and nothing else. Matching, mapping, checking values and
+counting calls are the sender's, and so work alike for every target.
 
 To add a protocol, make a folder in `_bridges` with a subclass of `Target` that has a `label`,
 `discover` and `call`. Users get it from a subclass of `_sender.remote_server.BaseRemoteServer`,
@@ -115,6 +115,10 @@ class RefusedConversation(Conversation):
         if self._protocol.hash is None:
             raise NotExecutedError(self._why_no_language, code=ErrorCode.NO_MODEL)
         raise not_offered()
+
+
+def conversation_over() -> NotExecutedError:
+    return NotExecutedError("The conversation is over.", code=ErrorCode.CONVERSATION_EXPIRED)
 
 
 def not_offered() -> NotExecutedError:

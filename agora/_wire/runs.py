@@ -50,6 +50,8 @@ class RunOptions(NamedTuple):
     depth: int = 0
     #: What the receiver's `auth` found out about the caller. They never travel on the wire.
     claims: Mapping[str, Any] = {}
+    #: Whether a parent's process stopped while it was starting this very run. It does not travel.
+    may_have_started: bool = False
 
     def fields(self) -> dict[str, Any]:
         """Return the options as a request's fields, without the key, which is a header."""

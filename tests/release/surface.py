@@ -20,6 +20,7 @@ FROZEN = Path(__file__).with_name("surface.txt")
 MODULES = (
     "agora",
     "agora.mcp",
+    "agora.a2a",
     "agora.openapi",
     "agora.testing",
     "agora.toolformers",

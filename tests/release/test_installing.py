@@ -9,7 +9,7 @@ import pytest
 import requests
 
 from tests.support import ROOT
-from tests.support.processes import with_library
+from tests.support.processes import with_servers
 
 pytestmark = pytest.mark.timeout(600)
 
@@ -38,7 +38,7 @@ def test_it_installs_and_runs_the_readme_the_kit_and_the_console(form, spawn):
     uv("pip", "install", "--python", python, source)
 
     ordinary, own = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.S)
-    assert run(python, "-c", with_library(ordinary, spawn)) == "title='Middlemarch'\n"
+    assert run(python, "-c", with_servers(ordinary, spawn)) == "title='Middlemarch'\n"
     assert run(python, "-c", own) == "4\n"
     url = spawn(
         "serve", ROOT / "examples/conformance/receiver.py", "--port", 0, program=agora

@@ -9,8 +9,11 @@ from click.testing import CliRunner
 from agora._cli.main import main
 from tests.support import ROOT
 
-#: Where the manual takes the example library to be running.
-LIBRARY_URL = "http://localhost:8000"
+#: Where the manual takes the examples' servers to be running.
+EXAMPLE_SERVERS = {
+    "http://localhost:8000": "examples/library/service.py",
+    "http://localhost:8001": "examples/book_club/critic.py",
+}
 
 
 def free_port():
@@ -32,11 +35,12 @@ def cli(*args, **options):
     return CliRunner().invoke(main, args, catch_exceptions=False, **options)
 
 
-def with_library(example, spawn):
-    """Start the example library if a piece of the manual calls it, and point the piece there."""
-    if LIBRARY_URL not in example:
-        return example
-    return example.replace(LIBRARY_URL, spawn(ROOT / "examples/library/service.py", 0).url())
+def with_servers(example, spawn):
+    """Start each example's server that a piece of the manual calls, and point the piece there."""
+    for url, program in EXAMPLE_SERVERS.items():
+        if url in example:
+            example = example.replace(url, spawn(ROOT / program, 0).url())
+    return example
 
 
 class Process:

@@ -21,7 +21,7 @@ function readTask(hash, text) {
     description: value("description") ?? "",
     canRun: value("extensions")?.includes("runs") ?? false,
     // The wire has no other mark of an agent.
-    isAgent: names.length === 1 && input.properties.prompt?.type === "string",
+    isAgent: /^prompt(,images)?$/.test(names.join()) && input.properties.prompt?.type === "string",
   };
 }
 

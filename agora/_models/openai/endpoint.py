@@ -1,4 +1,4 @@
-"""One HTTP exchange with a chat-completions server, through the openai package."""
+"""One HTTP exchange with a model's server, through the openai package."""
 
 import re
 import time
@@ -10,6 +10,7 @@ from urllib.parse import parse_qsl
 from agora import _json
 from agora._errors import ErrorCode, printable, setting_error
 from agora._models.base import FailedTurn, ModelRequest, model_error, usage_of
+from agora._models.openai import responses
 from agora._models.openai.rejection import Rejection, rejection_inside
 from agora._models.openai.reply import WRONG_SHAPE, written_so_far
 from agora._models.openai.stream import StreamedCompletion
@@ -19,12 +20,15 @@ if TYPE_CHECKING:
 
 MAX_STREAMED_CHARS = 16_000_000
 
-_PATH = "/chat/completions"
+Gatherer = StreamedCompletion | responses.StreamedResponse
+
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 
 
 class ChatEndpoint:
     """Where a model is served, and what each request must carry to get in."""
+
+    _path = "/chat/completions"
 
     def __init__(
         self,
@@ -53,12 +57,13 @@ class ChatEndpoint:
             # The key may be in the user's headers. Our placeholder beside it could be refused.
             headers.setdefault("Authorization", openai.omit)
         options: Any = {"headers": headers, "timeout": max(deadline - time.monotonic(), 0.001)}
+        body = self._to_request(body)
         try:
             if not body.get("stream"):
-                content = self._client.post(_PATH, body=body, cast_to=bytes, options=options)
-                return self._completion_in(content)
+                content = self._client.post(self._path, body=body, cast_to=bytes, options=options)
+                return self._completion_in(content, body)
             with self._client.post(
-                _PATH,
+                self._path,
                 body=body,
                 cast_to=object,
                 options=options,
@@ -66,21 +71,38 @@ class ChatEndpoint:
                 stream_cls=openai.Stream[object],
             ) as stream:
                 if "event-stream" not in stream.response.headers.get("content-type", ""):
-                    return self._completion_in(stream.response.read())
-                return _gather(stream, request, deadline)
+                    return self._completion_in(stream.response.read(), body)
+                return _gather(stream, self._new_gatherer(body), request, deadline)
+        except openai.APITimeoutError:
+            raise Rejection(None, f"did not answer in time at {self._client.base_url}") from None
         except openai.APIConnectionError as error:
             why = f"cannot be reached at {self._client.base_url} ({error})"
             raise Rejection(None, why) from None
         except openai.APIStatusError as error:
             raise Rejection(error.status_code, _error_body(error), error.response.headers) from None
 
-    def _completion_in(self, content: bytes) -> Any:
+    def _to_request(self, body: dict[str, Any]) -> dict[str, Any]:
+        """Return what to send for the body of a chat request."""
+        messages = [
+            {name: value for name, value in message.items() if name != responses.ITEMS}
+            for message in body["messages"]
+        ]
+        return {**body, "messages": messages}
+
+    def _to_completion(self, reply: Any, sent: dict[str, Any]) -> Any:
+        return reply
+
+    def _new_gatherer(self, sent: dict[str, Any]) -> Gatherer:
+        return StreamedCompletion()
+
+    def _completion_in(self, content: bytes, sent: dict[str, Any]) -> Any:
         try:
             body = _json.loads(content)
         except _json.BadValue:
             raise model_error(
                 f"{self._client.base_url} did not answer with JSON. Does the URL end in /v1?"
             ) from None
+        body = self._to_completion(body, sent)
         rejection = rejection_inside(body)
         if rejection is not None:
             raise rejection
@@ -98,6 +120,24 @@ class ChatEndpoint:
         )
 
 
+class ResponsesEndpoint(ChatEndpoint):
+    """The same, for a server with OpenAI's Responses API."""
+
+    _path = "/responses"
+
+    def _to_request(self, body: dict[str, Any]) -> dict[str, Any]:
+        return responses.to_request(body)
+
+    def _to_completion(self, reply: Any, sent: dict[str, Any]) -> Any:
+        try:
+            return responses.to_completion(reply, sent["model"])
+        except WRONG_SHAPE:
+            return reply  # which is then reported as an error, or as no completion
+
+    def _new_gatherer(self, sent: dict[str, Any]) -> Gatherer:
+        return responses.StreamedResponse(sent["model"])
+
+
 def _error_body(error: "openai.APIStatusError") -> Any:
     """Return all of an error's body. The package keeps only its `error` field, if it has one."""
     if error.body is None:
@@ -108,11 +148,12 @@ def _error_body(error: "openai.APIStatusError") -> Any:
         return error.body
 
 
-def _gather(stream: "openai.Stream[object]", request: ModelRequest, deadline: float) -> Any:
+def _gather(
+    stream: "openai.Stream[object]", completion: Gatherer, request: ModelRequest, deadline: float
+) -> Any:
     """Read a stream to its end, passing its text on, and return the completion's body."""
     import openai
 
-    completion = StreamedCompletion()
     status: int | None = 200
     try:
         for chunk in stream:

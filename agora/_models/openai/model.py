@@ -1,4 +1,4 @@
-"""A model on any server that speaks OpenAI's chat completions.
+"""A model on any server that speaks OpenAI's chat completions, or its Responses API.
 
 One turn may take several requests. When the server answers with an error, the table in
 `providers.py` says what to do, in this order:
@@ -31,7 +31,7 @@ from agora._models.base import (
     usage_of,
     user,
 )
-from agora._models.openai.endpoint import ChatEndpoint
+from agora._models.openai.endpoint import ChatEndpoint, ResponsesEndpoint
 from agora._models.openai.json_tools import UNREADABLE, as_json_request, from_json_reply
 from agora._models.openai.providers import RETRY_MS_HEADERS, Remedy
 from agora._models.openai.rejection import Rejection
@@ -46,7 +46,7 @@ log = logging.getLogger("agora.models")
 
 #: Room for a long chain of reasoning. It is lowered for a server that refuses so much.
 DEFAULT_MAX_TOKENS = 32_768
-_CAP_FIELDS = ("max_tokens", "max_completion_tokens")
+_CAP_FIELDS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 #: After HTTP 429 or 503, the least pause is 1, 3, 9 and then 27 seconds.
 _BUSY_PAUSE_FACTOR = 3
 #: Many servers need these in the ordinary course, so they are no cause for a warning.
@@ -100,6 +100,8 @@ class OpenAIModel(Model):
         max_tokens: The most tokens in a reply, reasoning included.
         headers: More HTTP headers for each request, such as Azure's `api-key`.
         query: Parameters for each request's URL, such as Azure's `api-version`.
+        api: "chat" for chat completions, or "responses" for the Responses API, which keeps a
+            model's reasoning from one turn to the next.
     """
 
     def __init__(
@@ -113,13 +115,17 @@ class OpenAIModel(Model):
         max_tokens: int = DEFAULT_MAX_TOKENS,
         headers: Mapping[str, str] | None = None,
         query: Mapping[str, str] | None = None,
+        api: Literal["chat", "responses"] = "chat",
     ) -> None:
+        if api not in ("chat", "responses"):
+            raise setting_error(f"api must be 'chat' or 'responses', not {api!r}.")
         if tools not in ("auto", "native", "json"):
             raise setting_error(f"tools must be 'auto', 'native' or 'json', not {tools!r}.")
         if isinstance(max_tokens, bool) or not isinstance(max_tokens, int) or max_tokens < 1:
             raise setting_error(f"max_tokens must be a whole number above 0, not {max_tokens!r}.")
         self.name = name
-        self._endpoint = ChatEndpoint(
+        endpoint = ChatEndpoint if api == "chat" else ResponsesEndpoint
+        self._endpoint = endpoint(
             base_url or os.environ.get("OPENAI_BASE_URL"),
             api_key or os.environ.get("OPENAI_API_KEY"),
             headers,

@@ -9,6 +9,7 @@ from agora import _json
 from agora._errors import printable
 from agora._models.base import FailedTurn, ModelReply, ModelRequest, ToolCall, usage_of
 from agora._models.openai.providers import CALL_FIELDS, ENDINGS, MESSAGE_FIELDS, Ending
+from agora._models.openai.responses import ITEMS
 from agora._models.reduce import safe_names
 
 log = logging.getLogger("agora.models")
@@ -84,7 +85,7 @@ def _reply(body: Any, request: ModelRequest) -> ModelReply:
         [read_tool_call(call, request) for call in message.get("tool_calls") or ()],
         input_tokens,
         output_tokens,
-        provider_data=_picked(MESSAGE_FIELDS, message),
+        provider_data=_picked([*MESSAGE_FIELDS, ITEMS], message),
     )
 
 

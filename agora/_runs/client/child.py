@@ -179,6 +179,9 @@ class Child(RunHandle[T]):
         return snapshot
 
     def _follow_to_end(self) -> None:
+        if self.resumed and self._has_ended:  # the journal has its end, which its target may not
+            self._end(self._snapshot)
+            return
         snapshot = self._catch_up()
         if snapshot["status"] not in FINAL or self._on_event is not None:
             if not self._read_events(snapshot):

@@ -48,8 +48,9 @@ def launch(
     if parent is None:
         return RunHandle(access, begin(options, wait), decode)
 
-    def start(name: str) -> RunSnapshot:
-        return begin(_inherited(parent, name, options, is_awaited=wait > 0), 0)
+    def start(name: str, is_repeat: bool) -> RunSnapshot:
+        inherited = _inherited(parent, name, options, is_awaited=wait > 0)
+        return begin(inherited._replace(may_have_started=is_repeat), 0)
 
     name, snapshot, is_recalled = _start_once(parent, f"child {label}", content, start)
     return Child(parent, name, access, snapshot, decode, resumed=is_recalled)
@@ -63,7 +64,7 @@ def launch_detached(
     if parent is None:
         return begin(options)
 
-    def start(name: str) -> dict[str, Any]:
+    def start(name: str, is_repeat: bool) -> dict[str, Any]:
         key = options.key or _idempotency_key(parent, name)
         depth = parent.details.get("depth", 0) + 1
         return {"result": begin(options._replace(key=key, depth=depth))}
@@ -73,9 +74,11 @@ def launch_detached(
 
 
 def _start_once(
-    parent: Execution, label: str, content: bytes, start: Callable[[str], dict[str, Any]]
+    parent: Execution, label: str, content: bytes, start: Callable[[str, bool], dict[str, Any]]
 ) -> tuple[str, dict[str, Any], bool]:
     """Call `start` with a name for its entry, unless an earlier attempt has with that input.
+
+    `start` is also told whether an earlier attempt called it and was cut off.
 
     Returns the name, the entry, and whether the entry is an earlier attempt's.
     """
@@ -94,7 +97,7 @@ def _start_once(
     elif "error" in note:
         raise replay_error(note)
     try:
-        entry = start(name)
+        entry = start(name, note is not None)
     except Exception as error:
         # The handler may catch this and go on, and then a replay must take the same way.
         if not parent.stop.was_seen:

@@ -35,7 +35,7 @@ class RunDetails(TypedDict, total=False):
     #: Its `Base64Bytes` arguments have one layer of encoding. Release 0.1.0 stored two.
     base64Once: bool
 
-    #: For an agent, the session whose transcript it continues.
+    #: The session that its caller named. An agent continues that session's transcript.
     sessionId: str
     #: For an agent, its share of its parent's budget.
     budget: Mapping[str, float]

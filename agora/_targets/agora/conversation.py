@@ -8,12 +8,12 @@ from typing import Any
 from urllib.parse import quote
 
 from agora import _json
-from agora._errors import AgoraError, ErrorCode, NotExecutedError
+from agora._errors import AgoraError, ErrorCode
 from agora._models.base import Conversation
 from agora._targets.agora.client import AgoraClient
 from agora._targets.agora.legacy import Dialect
 from agora._targets.context import CallContext
-from agora._targets.interface import ConversationProtocol
+from agora._targets.interface import ConversationProtocol, conversation_over
 from agora._wire import envelope
 
 CLOSE_SECONDS = 5
@@ -60,7 +60,7 @@ class RemoteConversation(Conversation):
 
     def _send(self, body: bytes) -> envelope.Reply:
         if self._is_over:
-            raise NotExecutedError("The conversation is over.", code=ErrorCode.CONVERSATION_EXPIRED)
+            raise conversation_over()
         post = functools.partial(self._client.post, self._new_context())
         if self._path:
             return post(self._dialect.write_next(body), self._path)

@@ -7,11 +7,12 @@ from urllib.parse import urljoin, urlsplit, urlunsplit
 from agora._errors import AgoraError
 from agora._targets.context import CallContext, Retries
 from agora._targets.http.transport import HttpTransport
-from agora._targets.openapi.replies import BUSY
 from agora._targets.urls import base_url
 from agora._wire.exchange import HttpReply, HttpRequest
 
 MAX_REDIRECTS = 5
+#: The statuses with which a service, or a proxy before it, says that a later try may do better.
+BUSY = (429, 502, 503, 504)
 
 _REDIRECTS = (301, 302, 303, 307, 308)
 
@@ -75,6 +76,15 @@ class Origin:
             request = request._replace(path=path)
             reply = transport.exchange(request, context.deadline, auth)
         return request.path, reply
+
+    def open_stream(self, request: HttpRequest, context: CallContext) -> HttpReply:
+        """Send a request whose reply may be an event stream. One that never left is tried again."""
+        retries = Retries(context)
+        while True:
+            try:
+                return self._transport(context).open_stream(request, context.deadline)
+            except AgoraError as error:
+                retries.pause_or_raise(error, {})
 
     def close(self) -> None:
         for transport in list(self._transports.values()):

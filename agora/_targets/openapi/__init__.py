@@ -21,7 +21,7 @@ Calling, in order:
     target.py         The `Target`, which takes the steps below.
     request.py        Puts each argument in its place, spelt by `styles.py` and `bodies.py`.
     service.py        Adds the base path, and the credentials that `security.py` chooses.
-    origin.py         Sends the request, and repeats it if that is safe.
+    ../http/origin.py Sends the request, and repeats it if that is safe.
     replies.py        Turns the reply into a result or an error.
 
 A specification is a peer's text. It chooses paths, and never the origin to which a call or a

@@ -10,8 +10,8 @@ from agora._json import BadValue
 from agora._schema.notes import as_object
 from agora._targets.context import CallContext
 from agora._targets.credentials import is_header
+from agora._targets.http.origin import Origin
 from agora._targets.openapi import media
-from agora._targets.openapi.origin import Origin
 from agora._targets.openapi.replies import error_of
 from agora._targets.openapi.security import basic
 from agora._targets.openapi.specification import as_text

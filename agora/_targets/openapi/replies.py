@@ -17,14 +17,12 @@ from agora._schema.json_schema.shapes import Shapes
 from agora._schema.json_schema.walk import Schema
 from agora._schema.notes import as_object
 from agora._targets.credentials import is_header
+from agora._targets.http.origin import BUSY
 from agora._targets.openapi import media
 from agora._targets.openapi.schemas import BYTES, SchemaConverter, is_file
 from agora._targets.openapi.specification import Specification, as_text
 from agora._wire.errors import MAX_DETAILS_BYTES, InterruptedTaskError, read_code
 from agora._wire.exchange import HttpReply
-
-#: The statuses with which a service, or a proxy before it, says that a later try may do better.
-BUSY = (429, 502, 503, 504)
 
 _NO_CONTENT = (204, 205)
 _TEXT: Schema = {"type": "string"}

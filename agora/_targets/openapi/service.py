@@ -10,10 +10,10 @@ from agora._errors import printable, setting_error
 from agora._json import BadValue
 from agora._targets.context import CallContext
 from agora._targets.credentials import bearer, token_in
+from agora._targets.http.origin import Origin
 from agora._targets.openapi import security
 from agora._targets.openapi.oauth import AccessTokens
 from agora._targets.openapi.operation import Operation
-from agora._targets.openapi.origin import Origin
 from agora._targets.openapi.request import PATH_CHARACTERS, Request
 from agora._wire.exchange import HttpReply, HttpRequest
 

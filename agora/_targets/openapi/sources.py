@@ -12,8 +12,8 @@ from urllib.request import url2pathname
 from agora._errors import AgoraError, ErrorCode, NotExecutedError, printable
 from agora._json import BadValue
 from agora._targets.context import CallContext
+from agora._targets.http.origin import Origin
 from agora._targets.openapi import loading
-from agora._targets.openapi.origin import Origin
 from agora._targets.openapi.request import PATH_CHARACTERS
 from agora._targets.openapi.specification import Specification
 from agora._targets.urls import base_url

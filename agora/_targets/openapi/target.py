@@ -10,10 +10,10 @@ from agora._models.base import Conversation
 from agora._schema.notes import Notes
 from agora._targets.catalog import Catalog
 from agora._targets.context import CallContext
+from agora._targets.http.origin import Origin
 from agora._targets.interface import ConversationProtocol, RefusedConversation, Target, not_offered
 from agora._targets.openapi import security
 from agora._targets.openapi.operation import Operation, Reader
-from agora._targets.openapi.origin import Origin
 from agora._targets.openapi.replies import error_of
 from agora._targets.openapi.request import make_request
 from agora._targets.openapi.service import Service, Settings
