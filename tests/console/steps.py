@@ -35,6 +35,19 @@ def press(page, name):
     button(page, name).click()
 
 
+def add(page, name, text=None, key=None):
+    """Add a row to a list or a map, and fill it in."""
+    button(page, f"Add to {name}").last.click()
+    if key is not None:
+        field(page, f"{name} key").last.fill(key)
+    if text is not None:
+        field(page, f"{name} {'item' if key is None else 'value'}").last.fill(text)
+
+
+def choose_file(target, content, name="file.bin", media_type="application/octet-stream"):
+    target.set_input_files({"name": name, "mimeType": media_type, "buffer": content})
+
+
 def click(page, target, count):
     """Make only the given click of a series, so that a test can wait between the clicks."""
     target.hover()

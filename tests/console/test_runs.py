@@ -64,7 +64,7 @@ def test_a_team_is_a_tree_with_usage(page, receiver, url):
     )
     delegate = agora.ToolCall("task", {"agent": "clerk", "prompt": "Pay."})
     receiver.add(agora.Agent("lead", model=ScriptedModel(delegate, "All done."), team=[clerk]))
-    start(page, url, "lead", prompt="Go.")
+    page.goto(f"{url}#runs/{agora.RemoteAgent(url, 'lead').run('Go.').id}")
     press(page, "approve")
     expect(region(page, "Output")).to_contain_text("All done.")
     expect(page.locator(".usage")).to_contain_text("model calls4")
@@ -91,6 +91,23 @@ def test_old_runs_are_paged_and_live_ones_stay_in_sight(page, receiver, url, sen
     expect(page.get_by_role("treeitem")).to_have_count(1)
     waiting.controller().cancel()
     expect(page.get_by_role("treeitem")).to_have_count(0)
+
+
+def test_runs_that_need_a_person_come_first(page, url):
+    runs = [
+        {"id": "done", "task": "done", "status": "completed"},
+        {"id": "asleep", "task": "asleep", "status": "waiting"},
+        {"id": "asks", "task": "asks", "status": "waiting", "requests": [{}]},
+        {"id": "stuck", "task": "stuck", "status": "waiting", "divergence": {}, "parent": "lead"},
+        {"id": "lead", "task": "lead", "status": "waiting"},
+    ]
+    reply = {"status": "success", "body": {"runs": runs}}
+    page.route("**/runs?*", lambda route: route.fulfill(json=reply))
+    page.goto(f"{url}#runs")
+    names = page.get_by_role("treeitem").locator(".name")
+    expect(names).to_have_text(["lead", "stuck", "asks", "done", "asleep"])
+    field(page, "Show runs by status").select_option("needs a person")
+    expect(names).to_have_text(["stuck", "asks"])
 
 
 def test_a_stream_that_the_server_closes_goes_on_without_repeats(page, receiver, cleanup):

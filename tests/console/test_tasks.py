@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from pydantic import BaseModel
 
 import agora
-from tests.console.steps import HOSTILE, call_three_ways, field, open_task, press, region
+from tests.console.steps import HOSTILE, add, call_three_ways, field, open_task, press, region
 
 AWKWARD = "it's \"$(touch x)\" `touch x` \\n \\ !! é 😀 \u202e \U000e0041\nEND\n'''"
 LARGE = 2**70 + 1
@@ -59,9 +59,10 @@ def test_each_kind_of_value_arrives_whole_from_the_page_its_python_and_its_curl(
         "day": "2024-02-29",
         "moment": "2024-03-01T09:30",
         "label": "top",
-        "numbers": f"[{LARGE}, 0]",
     }.items():
         field(page, name).fill(text)
+    add(page, "numbers", str(LARGE))
+    add(page, "numbers", "0")
     field(page, "size").select_option("large")
     field(page, "mixed").select_option('"1"')
     field(page, "urgent").check()

@@ -14,7 +14,9 @@ from pydantic import AwareDatetime, BaseModel, Field, NaiveDatetime, SecretBytes
 
 import agora
 from tests.console.steps import (
+    add,
     call_three_ways,
+    choose_file,
     field,
     open_task,
     press,
@@ -122,6 +124,29 @@ def test_an_optional_field_shows_only_what_it_sends(page, receiver, url):
     expect(field(page, "note")).to_have_value("no sugar")
 
 
+def fill_in_total(page, texts):
+    for name in ("price", "loose"):
+        field(page, name).fill(texts[name])
+    for text in ["8.40", LONG, "0", "1.10", str(LARGE), "1.5", "1E-400"]:
+        add(page, "prices", text)
+    mode(page, "prices item").nth(2).select_option("null")
+    add(page, "table", key="__proto__")
+    add(page, "table value", "0.10")
+    for number, text in enumerate(["8.40", "8.40", str(LARGE)], 1):
+        field(page, f"pair {number}").fill(text)
+    add(page, "lines")
+    press(page, "Fill in parts")
+    add(page, "parts")
+    add(page, "lines")
+    field(page, "Type of lines item").last.select_option(label="weight")
+    for number, text in enumerate(["1.0", "2.50", "8.40"]):
+        field(page, "amount").nth(number).fill(text)
+    for kind, text in [("decimal", "8.40"), ("integer", "8")]:
+        add(page, "mixed")
+        field(page, "Type of mixed item").last.select_option(label=kind)
+        field(page, "mixed item").last.fill(text)
+
+
 @pytest.mark.parametrize("editor", ["form", "JSON"])
 def test_numbers_keep_their_digits_at_any_depth(page, receiver, url, editor):
     seen = []
@@ -152,8 +177,7 @@ def test_numbers_keep_their_digits_at_any_depth(page, receiver, url, editor):
     }
     open_task(page, url, "total")
     if editor == "form":
-        for name, text in texts.items():
-            field(page, name).fill(text)
+        fill_in_total(page, texts)
     else:
         press(page, "Edit as JSON")
         members = ", ".join(f'"{name}": {text}' for name, text in texts.items())
@@ -180,10 +204,11 @@ def test_a_number_that_may_or_may_not_be_a_decimal_is_marked(page, receiver, url
         return repr(amounts)
 
     open_task(page, url, "total")
-    field(page, "amounts").fill("[8.40]")
+    press(page, "Edit as JSON")
+    field(page, "Arguments as JSON").fill('{"amounts": [8.40]}')
     press(page, "Call")
     expect(page.locator(".problem")).to_contain_text('Write "8.40" to send it as text')
-    field(page, "amounts").fill('["8.40"]')
+    field(page, "Arguments as JSON").fill('{"amounts": ["8.40"]}')
     press(page, "Call")
     expect(result(page)).to_have_text("[Decimal('8.40')]")
 
@@ -243,31 +268,39 @@ def test_the_shown_code_runs_for_each_kind_of_text(page, receiver, url):
         return len(data)
 
     cases = {
-        "data": ("_wA=", b"\xff\x00"),
-        "maybe": ("", b""),
-        "chunks": ('["aGk="]', [b"hi"]),
-        "key": ("aGk=", SecretBytes(b"hi")),
         "password": ("hush", SecretStr("hush")),
         "uuid": (str(UUID(int=7)), UUID(int=7)),
         "at": ("09:30:00", time(9, 30)),
         "lasting": ("PT1H", timedelta(hours=1)),
         "path": ("a/b", Path("a/b")),
         "root": ("1+2j", 1 + 2j),
-        "tags": ('["a"]', {"a"}),
-        "by_number": ('{"1": 1e3}', {1: 1000.0}),
-        "either": ('"1"', "1"),
         "model_config": ("1E2", 100.0),
     }
     open_task(page, url, "store")
     for name, (text, _) in cases.items():
         field(page, name).fill(text)
-    field(page, "content").fill("aGk=")
+    add(page, "chunks")
+    files = {
+        "data": b"\xff\x00",
+        "maybe": b"",
+        "chunks item": b"hi",
+        "key": b"hi",
+        "content": b"hi",
+    }
+    for name, content in files.items():
+        choose_file(field(page, name), content)
+    add(page, "tags", "a")
+    add(page, "by_number", "1e3", key="1")
+    field(page, "Type of either").select_option(label="string")
+    field(page, "either").fill("1")
+    expect(region(page, "Code").get_by_text("Samples stand in")).to_be_hidden()
     shown, python, curl = call_three_ways(page)
 
     assert int(shown) == int(python) == json.loads(curl)["body"]["result"] == 2
     expected = {name: value for name, (_, value) in cases.items()}
+    expected |= {"data": b"\xff\x00", "maybe": b"", "chunks": [b"hi"], "key": SecretBytes(b"hi")}
+    expected |= {"tags": {"a"}, "by_number": {1: 1000.0}, "either": "1"}
     assert seen == 3 * [{**expected, "blob": Blob(content=b"hi")}]
-    expect(page.locator(".type").first).to_have_text("base64url")
 
 
 def test_going_back_to_the_form_asks_before_it_discards_an_edit(page, receiver, url):

@@ -1,5 +1,6 @@
 // Requests to the receiver's public routes.
 
+import { batches } from "./event-stream.js";
 import { parse } from "./json.js";
 import { currentToken, replaceToken } from "./token.js";
 
@@ -58,12 +59,13 @@ function failure({ error, code, details }, status) {
   return new Failure(message ?? `HTTP ${status}`, { code, details, status });
 }
 
-async function exchange(path, options) {
-  const reply = await request(path, options);
+async function bodyOf(reply) {
   const envelope = await read(reply);
   if (envelope.status !== "success") throw failure(envelope, reply.status);
   return envelope.body;
 }
+
+const exchange = async (path, options) => bodyOf(await request(path, options));
 
 export const runPath = (id) => `/runs/${encodeURIComponent(id)}`;
 
@@ -77,14 +79,36 @@ export const callEnvelope = (task, body) => ({
 export const discover = async () =>
   read(await request("/wellknown", { extraHeaders: { "Agora-Timeout": "30" } }));
 
-export async function call(task, input) {
-  const body = await exchange("/", { body: callEnvelope(task, input) });
+function resultIn(body) {
   if ("result" in body) return body.result;
   throw new Failure(body.error.message, body.error);
 }
 
-export const startRun = (task, body) =>
-  exchange("/runs", { body: { protocolHash: task.hash, body } });
+/** Yields a stream's items, some at a time. One that stops before its last event is an error. */
+async function* itemsIn(reply) {
+  try {
+    for await (const events of batches(reply.body)) {
+      for (const event of events) {
+        if (event.end === true) return;
+        yield resultIn(event);
+      }
+    }
+  } catch (error) {
+    if (error instanceof Failure) throw error;
+  }
+  throw new Failure("The stream stopped before its end.", { code: "outcome_unknown" });
+}
+
+/** Calls a task. Returns `{result}`, or `{items}` if the task sends its result as it is made. */
+export async function call(task, input, signal) {
+  const extraHeaders = { Accept: "text/event-stream, application/json" };
+  const reply = await request("/", { body: callEnvelope(task, input), extraHeaders, signal });
+  if (reply.headers.get("Content-Type")?.includes("event-stream")) return { items: itemsIn(reply) };
+  return { result: resultIn(await bodyOf(reply)) };
+}
+
+export const startRun = (task, body, sessionId) =>
+  exchange("/runs", { body: { protocolHash: task.hash, body, sessionId } });
 
 export const listRuns = async (query, signal) =>
   (await exchange(`/runs?${new URLSearchParams(query)}`, { signal })).runs;

@@ -1,7 +1,7 @@
 // The code for the call that the form holds.
 
 import { base } from "./api.js";
-import { button, h, section } from "./dom.js";
+import { button, fill, h, longText, section } from "./dom.js";
 import { curl, python } from "./snippets.js";
 import { currentToken } from "./token.js";
 
@@ -15,12 +15,14 @@ export function codePanel(task, read) {
     button(name, () => ((language = name), update())),
   );
   const copyButton = button("Copy", copy);
+  let text = "";
 
   async function copy() {
     try {
-      await navigator.clipboard.writeText(code.textContent);
+      await navigator.clipboard.writeText(text);
       copyButton.textContent = "Copied";
     } catch {
+      fill(code, text);
       getSelection().selectAllChildren(code); // there is no clipboard over plain HTTP
       copyButton.textContent = "Selected";
     }
@@ -28,7 +30,8 @@ export function codePanel(task, read) {
 
   function update() {
     const problems = [];
-    code.textContent = WRITERS[language](task, read(problems), base, currentToken() !== null);
+    text = WRITERS[language](task, read(problems), base, currentToken() !== null);
+    fill(code, longText(text));
     note.hidden = !problems.length;
     copyButton.textContent = "Copy";
     for (const tab of tabs) tab.setAttribute("aria-pressed", tab.textContent === language);

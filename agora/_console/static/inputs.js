@@ -9,6 +9,7 @@
 
 import { quoteDecimals } from "./decimals.js";
 import { h, setText } from "./dom.js";
+import { fileValue } from "./files.js";
 import { asText, isObject, number, parse } from "./json.js";
 
 const NUMERAL = /^([+-]?)(?=\.?\d)0*(\d*?)(?:\.(\d*))?([eE][+-]?\d+)?$/;
@@ -166,6 +167,37 @@ function dateTimeControl({ schema, name }) {
   return { ...common, element, showMode, read, sample: "2000-01-01T00:00:00Z" };
 }
 
+/** Gives a file picker. `convert` makes what is sent from the JSON form of an `agora.File`. */
+function fileControl(convert) {
+  const input = h("input", { type: "file", input: load });
+  const element = h("div", {}, input);
+  let loaded = null;
+
+  async function load() {
+    const [file] = input.files;
+    loaded = null;
+    if (!file) return;
+    const outcome = await fileValue(file).catch((error) => error);
+    if (input.files[0] !== file) return;
+    loaded = outcome;
+    element.dispatchEvent(new Event("input", { bubbles: true }));
+  }
+
+  function read() {
+    if (!input.files.length) throw new Error("Choose a file.");
+    if (loaded === null) throw new Error("The file is still being read.");
+    if (loaded instanceof Error) throw loaded;
+    return convert(loaded);
+  }
+
+  function showMode(mode) {
+    if (mode !== "value") input.value = "";
+  }
+
+  const isBlank = () => !input.files.length;
+  return { input, element, read, showMode, isBlank, sample: convert({ data: "" }) };
+}
+
 function jsonControl({ schema, root }) {
   const input = h("textarea.json", { rows: 2, spellcheck: "false", autocapitalize: "off" });
   let sample = null;
@@ -208,6 +240,8 @@ export const INPUTS = {
   choice: choiceControl,
   date: dateControl,
   "date-time": dateTimeControl,
+  bytes: () => fileControl((file) => file.data),
+  file: () => fileControl((file) => file),
   json: jsonControl,
   arguments: argumentsControl,
 };

@@ -3,7 +3,7 @@
 import { arrange, fill, h, longText } from "./dom.js";
 import { Guard } from "./guard.js";
 import { QuestionCards, sendControl } from "./questions.js";
-import { ENDINGS } from "./stream.js";
+import { ENDINGS } from "./watching.js";
 import { errorBox } from "./widgets.js";
 
 /** Gives the controls of a run. `changed` is called after each one has been sent. */

@@ -6,7 +6,7 @@ import { isNumber, toDouble } from "./json.js";
 import { hrefOf } from "./links.js";
 import { runControls } from "./run-controls.js";
 import { runName } from "./run-tree.js";
-import { watchRun } from "./stream.js";
+import { watchRun } from "./watching.js";
 import { backLink, badge, duration, errorBox, quantity, valueBox } from "./widgets.js";
 
 const pair = (name, value) => value && h("div", {}, h("dt", {}, name), h("dd", {}, value));

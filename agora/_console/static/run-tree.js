@@ -1,4 +1,4 @@
-// Runs, newest first, each under its parent.
+// Runs, each under its parent. Those that need a person come first, and then the newest.
 
 import { fill, h } from "./dom.js";
 import { toDouble } from "./json.js";
@@ -10,11 +10,32 @@ const MAX_INDENT = 6;
 export const runName = (run) =>
   run.recipient ? `${run.recipient.type}/${run.recipient.key}` : (run.task ?? run.id);
 
+/** Ranks a run: 2 if only an operator can let it go on, 1 if it has a question, and otherwise 0. */
+export function urgency(run) {
+  if (run.divergence) return 2;
+  return run.requests?.length > 0 ? 1 : 0;
+}
+
+/** Returns, by the id of each root, the urgency of the most urgent run in its tree. */
+function urgencyOfTrees(runs) {
+  const byId = new Map(runs.map((run) => [run.id, run]));
+  const found = new Map();
+  for (const run of runs.filter(urgency)) {
+    let root = run;
+    while (byId.has(root.parent)) root = byId.get(root.parent);
+    found.set(root.id, Math.max(found.get(root.id) ?? 0, urgency(run)));
+  }
+  return found;
+}
+
 /** `[run, depth]` in reading order. A run whose parent is elsewhere is a root. */
 function flatten(runs) {
   const ids = new Set(runs.map((run) => run.id));
   const children = Map.groupBy(runs, (run) => (ids.has(run.parent) ? run.parent : null));
-  const stack = (children.get(null) ?? []).map((run) => [run, 0]).reverse();
+  const ranks = urgencyOfTrees(runs);
+  const roots = children.get(null) ?? [];
+  roots.sort((a, b) => (ranks.get(b.id) ?? 0) - (ranks.get(a.id) ?? 0));
+  const stack = roots.map((run) => [run, 0]).reverse();
   const rows = [];
   while (stack.length) {
     const [run, depth] = stack.pop();

@@ -4,8 +4,8 @@ import { listRuns } from "./api.js";
 import { button, fill, h, setText } from "./dom.js";
 import { toDouble } from "./json.js";
 import { runPage } from "./run-page.js";
-import { runTree } from "./run-tree.js";
-import { ENDINGS } from "./stream.js";
+import { runTree, urgency } from "./run-tree.js";
+import { ENDINGS } from "./watching.js";
 import { coalesced } from "./timing.js";
 import { onNewToken } from "./token.js";
 import { empty } from "./widgets.js";
@@ -13,8 +13,13 @@ import { empty } from "./widgets.js";
 const PAGE = 200;
 const POLL_MS = 1500;
 const STATUSES = ["queued", "running", "waiting", ...ENDINGS];
+const NEEDY = "needy";
 
 async function latest(status, pages) {
+  if (status === NEEDY) {
+    const { runs, more } = await latest("waiting", pages);
+    return { runs: runs.filter(urgency), more };
+  }
   let runs = [];
   let more = true;
   for (let page = 0; page < pages && more; page++) {
@@ -44,6 +49,7 @@ export function runsView() {
     "select",
     { "aria-label": "Show runs by status", change: () => ((pages = 1), refresh()) },
     h("option", { value: "" }, "All runs"),
+    h("option", { value: NEEDY }, "needs a person"),
     options,
   );
   const older = button("Show older runs", () => (pages++, refresh()), ".older");

@@ -41,14 +41,12 @@ function literal(value) {
 
 /** Returns the type of a parameter in the stub. `Any` sends the value just as it is written. */
 function annotation(written, root, value) {
-  const { kind, schema } = shapeOf(written, root);
+  const { kind } = shapeOf(written, root);
   const isWhole = /^-?\d+$/.test(JSON.stringify(value));
-  // A sender refuses to pass a `str` for bytes.
-  const isBytes = "contentEncoding" in schema || /^base64/.test(schema.format);
   // A float would round a long integer, so a whole number is an `int` for both kinds.
   if (["integer", "number"].includes(kind) && isWhole) return "int";
   if (kind === "number" && isNumber(value)) return "float";
-  if (kind === "string" && typeof value === "string" && !isBytes) return "str";
+  if (kind === "string" && typeof value === "string") return "str";
   if (kind === "boolean" && typeof value === "boolean") return "bool";
   return "Any";
 }

@@ -6,8 +6,8 @@
 // fetch, because EventSource cannot send a token.
 
 import { getRun, request, runPath } from "./api.js";
-import { parse } from "./json.js";
-import { coalesced, pause } from "./timing.js";
+import { batches } from "./event-stream.js";
+import { coalesced } from "./timing.js";
 
 export const ENDINGS = ["completed", "failed", "cancelled", "timed_out", "incomplete"];
 
@@ -15,7 +15,6 @@ const LIVE_POLL_MS = 400;
 const ENDED_POLL_MS = 3000;
 // A long backlog is read in turns, so that the run's state and its questions stay fresh.
 const TURN_MS = 2000;
-const BATCH = 2000;
 
 /**
  * Watches a run until `signal` aborts or the run is gone. Returns a function that looks at once.
@@ -73,27 +72,4 @@ export function watchRun(id, signal, { onRun, onEvents, onTrouble }) {
   document.addEventListener("visibilitychange", look, { signal });
   look();
   return look;
-}
-
-/** Yields the events of a stream in batches, and closes the stream when the caller stops. */
-async function* batches(body) {
-  const reader = body.getReader();
-  const decoder = new TextDecoder();
-  let unfinishedLine = "";
-  try {
-    for (;;) {
-      const chunk = await reader.read();
-      if (chunk.done) return;
-      const lines = (unfinishedLine + decoder.decode(chunk.value, { stream: true })).split("\n");
-      unfinishedLine = lines.pop();
-      const data = lines.filter((line) => line.startsWith("data:"));
-      for (let start = 0; start < data.length; start += BATCH) {
-        yield data.slice(start, start + BATCH).map((line) => parse(line.slice("data:".length)));
-        // A backlog comes faster than it is read, and keys and clicks need their turn.
-        if (data.length > BATCH) await pause(0);
-      }
-    }
-  } finally {
-    await reader.cancel();
-  }
 }
