@@ -203,8 +203,10 @@ class AgentRun(ToolLoop):
 
     def _shortened(self, request: ModelRequest) -> ModelRequest:
         """Fit a request into the model's context, and emit an event if that takes out more."""
-        budget = self._profile.context_tokens - estimate_prompt(replace(request, messages=()))
-        messages, dropped, cleared = shorten(request.messages, self._first_new, budget)
+        tool_tokens = estimate_prompt(replace(request, messages=()))
+        messages, dropped, cleared = shorten(
+            request.messages, self._first_new, self._profile.context_tokens, tool_tokens
+        )
         if (dropped, cleared) != self._left_out:
             self._left_out = (dropped, cleared)
             self._execution.emit("shortened", {"dropped": dropped, "cleared": cleared})

@@ -10,7 +10,9 @@ The least useful goes first, and each stage is reached only if those before it w
 3. This run's earlier tool calls are left out, each together with its result.
 4. The latest tool results are cut short.
 
-The instructions, this run's prompt and its steering are never touched.
+The instructions, this run's prompt and its steering are never touched. If they and the tools leave
+hardly any room, shortening could only ruin the run. The rest then gets the whole budget to itself,
+and the provider says whether that fits.
 
 Providers charge less for a prompt that begins as the last one did. So the first two stages free
 room in large steps, and the beginning then stays the same for many turns.
@@ -33,6 +35,8 @@ CUT = " [cut off to save room]"
 
 #: The share of the budget that one step frees.
 _STEP = 0.25
+#: The share of the context below which there is hardly any room.
+_LEAST_ROOM = 0.05
 #: A result is not cut to less than this, even if the messages then do not fit.
 _MIN_RESULT_CHARS = 1000
 
@@ -46,12 +50,19 @@ class Shortened(NamedTuple):
     cleared: int = 0
 
 
-def shorten(messages: Sequence[Message], first_new: int, budget: int) -> Shortened:
-    """Return messages that are estimated to fit in `budget` tokens, if that is possible.
+def shorten(
+    messages: Sequence[Message], first_new: int, context_tokens: int, tool_tokens: int
+) -> Shortened:
+    """Return messages that are estimated to fit in the context, beside the list of tools.
 
     Args:
         first_new: The index of this run's prompt.
     """
+    budget = context_tokens - tool_tokens
+    untouchable = [each for each in messages if each["role"] == "system"] + [messages[first_new]]
+    fixed = sum(map(estimate_message, untouchable))
+    if budget - fixed < context_tokens * _LEAST_ROOM:
+        budget = fixed + context_tokens
     if sum(map(estimate_message, messages)) <= budget:
         return Shortened(list(messages))
     draft = _Draft(messages, budget - estimate_message(system(NOTE)))

@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import math
+import sys
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -29,6 +30,7 @@ from agora._runs.worker.execution import (
     wait_in_thread,
     work_in_thread,
 )
+from agora._runs.worker.journal import on_first_try
 from agora._runs.worker.retrying import StepPolicy
 from agora._runs.worker.steps import name_step, step
 from agora._schema.functions.injection import Injected
@@ -199,7 +201,7 @@ class Context(Injected):
         check_step(name, function, retries)
         execution = self._execution
         entry = name_step(execution, name, _thread_or_task()) if execution else new_id()
-        key = hashlib.sha256(f"{self.run_id} {entry}".encode()).hexdigest()[:32]
+        key = hashlib.sha256(f"{self.run_id} {on_first_try(entry)}".encode()).hexdigest()[:32]
         work = StepFunction(name, function, key)
 
         def run() -> Any:
@@ -222,12 +224,13 @@ class Context(Injected):
     def _retry(self, work: Callable[[], Any], policy: StepPolicy) -> Any:
         """Do a step of a plain call, which has no journal."""
         failures = 0
+        earlier = sys.exception()
         while True:
             try:
                 return work()
             except Exception as error:
                 failures += 1
-                pause = policy.pause_after(error, failures)
+                pause = policy.pause_after(error, failures, earlier)
                 if pause is None:
                     raise
                 self._pause_until(_clock.now() + pause)

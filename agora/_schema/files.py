@@ -5,7 +5,7 @@ import mimetypes
 import os
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 UNKNOWN_TYPE = "application/octet-stream"
 #: The images that models take.
@@ -30,6 +30,9 @@ class File:
     name: str | None = None
     url: str | None = None
     type: Literal["file"] = field(default="file", repr=False)
+
+    # The schema's description counts towards a task's hash, so it must not be the docstring.
+    __pydantic_config__: ClassVar[Any] = {"json_schema_extra": {"description": "A file."}}
 
     @classmethod
     def from_path(cls, path: str | os.PathLike[str]) -> Self:

@@ -31,6 +31,9 @@ def no_match(
         lines += catalog.where_looked()
     elif catalog.agent is not None:
         lines.append("It is an A2A agent, so a model has to read the result from its words.")
+        lines.append(
+            "If it is an OpenAPI service too, make agora.openapi.RemoteServer(url) the target."
+        )
     elif not tasks:
         lines.append("It publishes no typed tasks.")
     lines += _listed("Documents that could not be read:", catalog.skipped[:_SKIPPED_SHOWN])

@@ -4,15 +4,14 @@ It asks for an Agora receiver's listing first, so a call to one costs no further
 something else answers does it look for an A2A agent's card, and then for an OpenAPI specification.
 Every request of the search is a GET to the URL's own origin.
 
-A conversation, or a look at a run, needs no listing. If one of those comes first, only the card is
-looked for, since a receiver may have no listing and an OpenAPI service has neither.
+If a conversation or a look at a run comes first, the search stops after the card, since an OpenAPI
+service has neither.
 """
 
 import math
 import threading
 from collections.abc import Callable, Generator, Sequence
 from typing import Any
-from urllib.parse import urlsplit
 
 from agora._errors import AgoraError, ErrorCode, NotExecutedError
 from agora._limits import Limits
@@ -85,9 +84,15 @@ class UrlTarget(Target):
         )
 
     def for_talk(self, context: CallContext) -> Target:
-        """Return the target, having first looked for an agent's card if that is still needed."""
+        """Return the target, having first found out whether it is a receiver or an agent."""
         if self._may_be_agent and self._target is self._receiver and not self._receiver.is_receiver:
-            self._look_for_agent(context)
+            try:
+                self._receiver.discover(context)
+            except AgoraError as error:
+                if error.status is None and error.retryable:  # nothing is there at all
+                    raise
+            if not self._receiver.is_receiver:
+                self._look_for_agent(context)
         return self._target
 
     @property
@@ -125,9 +130,6 @@ class UrlTarget(Target):
             return Catalog(exists=False, tried=error.tried)
         finally:
             agent.close()
-        if card.is_agora and card.receiver_path == urlsplit(self.label).path:
-            self._may_be_agent = False  # Its own protocol does more.
-            return Catalog(exists=False)
         catalog = catalog_of(card)
         self._target = agent
         return catalog

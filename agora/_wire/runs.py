@@ -74,6 +74,8 @@ class Control(NamedTuple):
     text: str = ""
     request: str = ""
     option: str = ""
+    #: Whether a parent's process stopped while it was sending this. It does not travel.
+    may_have_applied: bool = False
 
 
 class _Address(TypedDict):

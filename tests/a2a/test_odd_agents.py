@@ -7,7 +7,7 @@ import pytest
 
 import agora
 from tests.support.processes import Served
-from tests.support.runs import outcome
+from tests.support.runs import outcome, until
 
 CARD = "/.well-known/agent-card.json"
 SSE = {"Content-Type": "text/event-stream"}
@@ -160,6 +160,117 @@ def test_a_rejected_token_is_renewed_once(agent):
     peer = agent(card(), guarded)
     sender = agora.Sender(token=iter(["old", "new"]).__next__)
     assert sender.conversation(peer.url)("Hello") == "Hi."
+
+
+def status(state, text):
+    message = {"messageId": "q", "role": "ROLE_AGENT", "parts": [{"text": text}]}
+    return {"state": f"TASK_STATE_{state}", "message": message}
+
+
+def fault(code):
+    return 200, {"jsonrpc": "2.0", "id": 1, "error": {"code": code, "message": "Sorry."}}
+
+
+def sends_to(peer):
+    return [each for each in peer.sent if each.json["method"].startswith("Send")]
+
+
+ASKING = task("INPUT_REQUIRED", status=status("INPUT_REQUIRED", "Pay?"))
+
+
+def by_method(**replies):
+    """Answers each method with its replies in turn. The last repeats."""
+
+    def answer(request):
+        queue = replies[request.json["method"]]
+        return queue.pop(0) if len(queue) > 1 else queue[0]
+
+    return answer
+
+
+@pytest.mark.parametrize("reply", [None, fault(429)])
+def test_an_answer_that_may_have_arrived_is_not_sent_again(agent, reply):
+    peer = agent(
+        card(), by_method(SendMessage=[rpc({"task": ASKING}), reply], GetTask=[rpc(ASKING)])
+    )
+    run = agora.RemoteAgent(peer.url, "odd").run("Go.")
+    question = until(run, "approval_requested")
+    for _ in range(2):
+        with pytest.raises((agora.OutcomeUnknownError, agora.TaskError)):
+            run.controller().answer(question["id"], "yes", control_id="once")
+    assert len(sends_to(peer)) == 2
+
+
+def test_a_parent_that_suspends_does_not_answer_again_while_the_agent_still_seems_to_ask(agent):
+    def get(request):
+        if len(sends_to(peer)) == 2:
+            looks.append(request)
+        return rpc(DONE if len(looks) > 4 else ASKING)
+
+    looks = []
+    peer = agent(
+        card(), lambda r: get(r) if r.json["method"] == "GetTask" else rpc({"task": ASKING})
+    )
+    receiver = agora.Receiver(store=":memory:")
+
+    @agora.Sender(target=receiver).task
+    @receiver(durable=True, suspend=True)
+    def errand() -> str:
+        return agora.RemoteAgent(peer.url, "odd").run("Go.").result().output
+
+    run = errand.start()
+    run.controller().answer(until(run, "approval_requested")["id"], "yes")
+    assert (run.result().output, len(sends_to(peer))) == ("All of it.", 2)
+
+
+def test_a_question_that_is_asked_again_in_the_same_message_is_a_new_one(agent):
+    again = stream({"statusUpdate": {"taskId": "t1", "status": ASKING["status"]}})
+    replies = by_method(SendStreamingMessage=[again], GetTask=[rpc(ASKING)])
+    run = agora.RemoteAgent(agent(card(streaming=True), replies).url, "odd").run("Go.")
+    questions = (event.data["id"] for event in run.events() if event.kind == "approval_requested")
+    first = next(questions)
+    run.controller().answer(first, "what?")
+    assert next(questions) != first
+
+
+def test_a_subscription_that_missed_a_part_is_not_taken_for_the_whole_result(agent):
+    piece = {"taskId": "t1", "artifact": {"artifactId": "a", "parts": [{"text": "it."}]}}
+    end = {"taskId": "t1", "status": DONE["status"]}
+    replies = by_method(
+        SendStreamingMessage=[stream({"task": task("WORKING")})],
+        GetTask=[rpc(task("WORKING")), rpc(DONE)],
+        SubscribeToTask=[stream({"artifactUpdate": piece}, {"statusUpdate": end})],
+    )
+    run = agora.RemoteAgent(agent(card(streaming=True), replies).url, "odd").run("Go.")
+    assert run.result().output == "All of it."
+
+
+def test_a_fault_of_a_stream_or_of_a_poll_is_not_the_tasks(agent):
+    code, body, headers = stream({"task": task("WORKING")})
+    broken = (code, body + b"data: %b\n\n" % json.dumps(fault(-32603)[1]).encode(), headers)
+    peer = agent(card(streaming=True), broken, (500, b""), rpc(task("WORKING")), rpc(DONE))
+    assert agora.RemoteAgent(peer.url, "odd").run("Go.").result().output == "All of it."
+
+
+def test_a_task_that_the_agent_has_forgotten_has_an_unknown_outcome(agent):
+    peer = agent(card(), rpc({"task": task("WORKING")}), fault(-32001))
+    result = agora.RemoteAgent(peer.url, "odd").run("Go.").result()
+    assert isinstance(result.error, agora.OutcomeUnknownError)
+
+
+def test_a_poll_that_hangs_does_not_outlast_the_wait(agent, cleanup):
+    released = threading.Event()
+    peer = agent(card(), rpc({"task": task("WORKING")}), lambda _: released.wait(20) and None)
+    cleanup.callback(released.set)
+    with pytest.raises(agora.OutcomeUnknownError, match="has not ended within the timeout"):
+        agora.RemoteAgent(peer.url, "odd").run("Go.").result(timeout=0.3)
+    assert len(peer.sent) == 2
+
+
+def test_a_note_of_progress_is_no_output(agent):
+    working = task("WORKING", status=status("WORKING", "Thinking."))
+    peer = agent(card(), rpc({"task": working}), rpc(task("COMPLETED")))
+    assert outcome(agora.RemoteAgent(peer.url, "odd").run("Go.").result()) == ("completed", None)
 
 
 PARENT = """

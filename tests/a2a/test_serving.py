@@ -16,7 +16,8 @@ import agora
 from agora.testing import ScriptedModel
 from tests.support.agents import echoing
 from tests.support.processes import Served
-from tests.support.runs import Gate
+from tests.support.runs import Gate, until
+from tests.support.wsgi import serve_wsgi
 
 CARD = "/.well-known/agent-card.json"
 
@@ -318,3 +319,31 @@ def test_our_own_client_names_the_skill_and_keeps_the_error_and_the_images(recei
     assert agora.RemoteAgent(shop, "clerk").run(prompt).result().output == prompt
     with pytest.raises(agora.AgoraError, match="There is no skill 'nobody'"):
         agora.RemoteAgent(shop, "nobody").run("Hello")
+
+
+def test_our_own_client_knows_the_options(url):
+    talk = agora.RemoteAgent(agora.a2a.RemoteServer(url), "Shop")
+    question = until(talk.run(json.dumps(call("refund"))), "approval_requested")
+    assert question["options"] == ["yes", "no"]
+
+
+def test_a_page_of_outputs_keeps_to_the_limit_on_a_reply(serve):
+    receiver = agora.Receiver(limits=agora.Limits(max_reply_bytes=20_000))
+    receiver.task(task_id="long", input_schema={"type": "object"})(lambda: "x" * 8000)
+    client = Official(serve(receiver))
+    for _ in range(3):
+        client.send(call("long"))
+    page = client("list_tasks", types.ListTasksRequest(include_artifacts=True))
+    assert (len(page.tasks), page.next_page_token) == (2, page.tasks[1].id)
+
+
+def test_a_receiver_behind_a_proxy_that_strips_a_prefix_is_still_a_receiver(receiver, cleanup):
+    app = agora.ReceiverServer(receiver).app
+
+    def proxy(environ, reply):
+        assert environ["PATH_INFO"].startswith("/api")
+        return app(
+            {**environ, "PATH_INFO": environ["PATH_INFO"].removeprefix("/api") or "/"}, reply
+        )
+
+    assert agora.Sender().conversation(f"{serve_wsgi(proxy, cleanup)}/api")("one") == "one"

@@ -84,3 +84,9 @@ def test_the_model_is_told_and_the_store_keeps_everything(host):
 
     (whole,) = talk(100_000, ["More."])
     assert [m["content"] for m in whole.messages if m["role"] == "user"] == [*prompts, "More."]
+
+
+def test_a_prompt_that_fills_the_context_alone_does_not_cost_the_run_its_work():
+    model = ScriptedModel(*reading([2000], [2000]))
+    agent = agora.Agent("a", model=model, tools=[read], context_tokens=3000)
+    assert "shortened" not in kinds(agent.run("y" * 20_000))

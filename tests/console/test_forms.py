@@ -112,7 +112,7 @@ def test_a_file_arrives_whole_with_its_name_and_type(page, receiver, url):
 
     open_task(page, url, "upload")
     press(page, "Call")
-    expect(field(page, "photo")).to_have_accessible_description("Choose a file.")
+    expect(field(page, "photo")).to_have_accessible_description("A file. Choose a file.")
     choose_file(field(page, "photo"), content, "a.png", "image/png")
     choose_file(field(page, "encoded"), content)
     expect(region(page, "Code").get_by_text("Samples stand in")).to_be_hidden()

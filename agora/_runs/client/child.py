@@ -30,12 +30,14 @@ from agora._runs.worker.execution import Execution, active
 from agora._runs.worker.questions import open_request
 from agora._runs.worker.suspension import Wakeup
 from agora._threads import threads
+from agora._wire.runs import Control
 
 T = TypeVar("T")
 
 #: The bounds on the time between two looks at a child in another store.
 MIN_POLL_SECONDS = 0.25
 MAX_POLL_SECONDS = 300
+_LOOK_SECONDS = 5
 
 
 class Child(RunHandle[T]):
@@ -115,7 +117,8 @@ class Child(RunHandle[T]):
         # This is read first, so that any later change shows as one.
         stored = parent.retrying(lambda: parent.ledger.table.get(self.id))
         try:
-            snapshot = self._catch_up()
+            # One try, since the parent holds its slot meanwhile.
+            snapshot = self._catch_up(lambda: self._access.read(self.id, 0, _LOOK_SECONDS))
         except AgoraError as error:
             if isinstance(error, TaskError):
                 raise
@@ -168,11 +171,11 @@ class Child(RunHandle[T]):
             self._is_following = False
             self._parent.stop.notify()
 
-    def _catch_up(self) -> RunSnapshot:
+    def _catch_up(self, read: Callable[[], RunSnapshot]) -> RunSnapshot:
         """Read the child, and withdraw what an earlier attempt relayed and is no longer open."""
         shown = _json.loads(self._parent.run.requests)
         self._relayed = {request["id"] for request in shown if request.get("child") == self.id}
-        snapshot = self._read_afresh()
+        snapshot = read()
         still_open = {self._relayed_id(each["id"]) for each in snapshot.get("requests") or ()}
         for relayed_id in self._relayed - still_open:
             self._withdraw(relayed_id)
@@ -182,7 +185,7 @@ class Child(RunHandle[T]):
         if self.resumed and self._has_ended:  # the journal has its end, which its target may not
             self._end(self._snapshot)
             return
-        snapshot = self._catch_up()
+        snapshot = self._catch_up(self._read_afresh)
         if snapshot["status"] not in FINAL or self._on_event is not None:
             if not self._read_events(snapshot):
                 return
@@ -253,8 +256,16 @@ class Child(RunHandle[T]):
         return relayed_id
 
     def _pass_answer(self, question_id: str, relayed_id: str, option: str) -> None:
+        """Pass an answer down, once. An A2A agent cannot tell a repeat from a new message."""
+        journal = self._parent.journal
+        if journal.passed.get(relayed_id):
+            return
+        is_repeat = relayed_id in journal.passed
+        control = Control(relayed_id, "answer", "", question_id, option, may_have_applied=is_repeat)
         try:
-            self.controller().answer(question_id, option, control_id=relayed_id)
+            journal.note_passing(relayed_id, is_done=False)
+            retry_receiver(self._access, lambda: self._access.control(self.id, control))
+            journal.note_passing(relayed_id, is_done=True)
         except AgoraError as error:
             # A conflict only means that the child has ended, or was answered directly.
             if error.code != ErrorCode.CONFLICT:

@@ -53,7 +53,7 @@ class Controller:
         """Answer an `approval_requested` event with one of its options."""
         self._send(control_id, "answer", request=request_id, option=option)
 
-    def _send(self, control_id: str | None, kind: str, **texts: str) -> None:
+    def _send(self, control_id: str | None, kind: str, **texts: Any) -> None:
         for name, text in texts.items():
             if not isinstance(text, str) or len(text) > MAX_STEERING_CHARS:
                 raise AgoraError(

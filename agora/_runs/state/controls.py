@@ -46,7 +46,8 @@ def _cancel(change: Change) -> bool:
         return False
     run.cancelling = 1
     change.emit("cancel_requested")
-    if run.status == "queued":
+    # One that has only just woken may have children to cancel, so its handler must be called.
+    if run.status == "queued" and "awaits" not in run.read_details():
         change.end(Ending("cancelled", error=cancelled()))
     change.hasten()
     return True

@@ -26,6 +26,7 @@ The journal is kept as notes, each a name and JSON text. These are the kinds:
 
 import contextlib
 import contextvars
+import re
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -75,6 +76,8 @@ class Journal:
         self._inputs = _notes_of_kind(notes, "input ")
         self._steered = _notes_of_kind(notes, "steering ")
         self._patches: dict[str, bool] = _notes_of_kind(notes, "patch ")
+        #: For each answer that was to be passed down to a child, whether it is known to have been.
+        self.passed: dict[str, bool] = _notes_of_kind(notes, "passed ")
         dismissals = _notes_of_kind(notes, "dismissed ")
         self._dismissed = {name for name, is_dismissed in dismissals.items() if is_dismissed}
 
@@ -163,6 +166,13 @@ class Journal:
                 name = self._next_name(scope, label)
             return name
 
+    def skip_past(self, names: Iterable[str]) -> None:
+        """Count these names as taken, so that a step's next try does not replay its last."""
+        with self._lock:
+            for name in names:
+                scope, label, count = split_name(name)
+                self._uses[scope, label] = max(self._uses[scope, label], count)
+
     def _advance(self, scope: Scope) -> None:
         if not scope:
             self._position += 1
@@ -193,6 +203,11 @@ class Journal:
     def keep_input(self, name: str, note: dict[str, Any]) -> None:
         """Note an effect's input, as `digest`, before the effect is begun."""
         self._write(f"input {name}", note)
+
+    def note_passing(self, question_id: str, *, is_done: bool) -> None:
+        """Note that an answer is about to be passed down to a child, or that it has been."""
+        self._write(f"passed {question_id}", is_done)
+        self.passed[question_id] = is_done
 
     def _write(self, name: str, value: Any) -> None:
         if self._save is not None:
@@ -256,6 +271,11 @@ class Journal:
                 due.append(sequence)
                 self._write(f"steering {sequence}", [self._position, self.scope])
         return due
+
+
+def on_first_try(name: str) -> str:
+    """Return the name that an entry would have if no step around it had been retried."""
+    return re.sub(r'(#\d+) retry \d+",', r'\1",', name)
 
 
 def _notes_of_kind(notes: dict[str, str], prefix: str) -> dict[str, Any]:

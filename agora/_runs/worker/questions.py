@@ -59,9 +59,10 @@ def ask(execution: Execution, asking: Asking) -> str:
     execution.stop.check()
     prompt = asking.prompt
     bounded_json("The question", [prompt, asking.options, asking.more], depth=LISTING_DEPTH)
-    name = execution.journal.name(
-        f"ask {replay.short_hash([prompt, asking.options, asking.about])}"
-    )
+    identity = [prompt, asking.options, asking.about]
+    if asking.approvers and not asking.about:  # or a replay could swap two people's answers
+        identity.append(sorted(asking.approvers))
+    name = execution.journal.name(f"ask {replay.short_hash(identity)}")
     if not asking.about:
         replay.warn_if_repeated(execution, name, f"the question {printable(prompt, 100)!r}")
     request_id = replay.short_hash(name)

@@ -25,15 +25,21 @@ class StepPolicy(NamedTuple):
     repeatable: bool = False
     retries: int = 0
 
-    def pause_after(self, error: Exception, failures: int) -> float | None:
-        """Return the seconds until the next try, or None if this failure is the step's last."""
-        if failures > self.retries or not self._is_worth_retrying(error):
+    def pause_after(
+        self, error: Exception, failures: int, earlier: BaseException | None
+    ) -> float | None:
+        """Return the seconds until the next try, or None if this failure is the step's last.
+
+        Args:
+            earlier: The exception in whose `except` block the step is, which is not the step's.
+        """
+        if failures > self.retries or not self._is_worth_retrying(error, earlier):
             return None
         doubled = FIRST_PAUSE_SECONDS * 2.0 ** (failures - 1)
         return min(doubled, MAX_PAUSE_SECONDS) * _jitter.uniform(0.75, 1)
 
-    def _is_worth_retrying(self, error: Exception) -> bool:
-        if any(map(_has_unknown_outcome, _causes(error))):
+    def _is_worth_retrying(self, error: Exception, earlier: BaseException | None) -> bool:
+        if any(map(_has_unknown_outcome, _causes(error, earlier))):
             return self.repeatable
         if not isinstance(error, AgoraError) or isinstance(error, NotExecutedError):
             return True
@@ -47,10 +53,13 @@ def _has_unknown_outcome(error: BaseException) -> bool:
     return isinstance(error, AgoraError) and error.code == ErrorCode.OUTCOME_UNKNOWN
 
 
-def _causes(error: BaseException) -> Iterator[BaseException]:
-    """Yield an exception, those that it groups, and those during which it was raised."""
+def _causes(error: BaseException, earlier: BaseException | None) -> Iterator[BaseException]:
+    """Yield an exception, those that it groups, and those during which it was raised.
+
+    The search stops at `earlier`.
+    """
     pending = [error]
-    seen = set()
+    seen = set() if error is earlier else {id(earlier)}
     while pending:
         each = pending.pop()
         if id(each) not in seen:

@@ -7,6 +7,7 @@ A step with retries also counts its `failures` there. Between two tries, its ent
 the time of the next.
 """
 
+import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -68,6 +69,7 @@ def step(
         why = f"The process stopped during the step {printable(label)!r}, which may have run."
         execution.stop.request(TaskError(why, code=ErrorCode.OUTCOME_UNKNOWN))
 
+    journal.skip_past(entry.get("enclosed", ()))
     running = _Step(execution, label, name, StepPolicy(repeatable, retries), entry)
     outcome = _Try(retry_at=entry.get("retryAt", 0))
     while outcome.retry_at is not None:
@@ -95,6 +97,7 @@ class _Step:
     def try_once(self, work: Callable[[], Any]) -> _Try:
         """Do the work, and raise its exception unless there will be another try."""
         execution = self._execution
+        earlier = sys.exception()
         self._keep()
         try:
             with execution.journal.within(self._name, self._failures) as enclosed:
@@ -108,7 +111,7 @@ class _Step:
                 raise
             self._enclosed += enclosed
             self._failures += 1
-            if (pause := self._policy.pause_after(error, self._failures)) is not None:
+            if (pause := self._policy.pause_after(error, self._failures, earlier)) is not None:
                 return self._retry_after(pause)
             # The handler may catch this and go on, and then a replay must take the same way.
             self._keep(**record_error(error, f"The step {printable(self._label)!r} failed."))

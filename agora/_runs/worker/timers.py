@@ -11,6 +11,7 @@ from agora import _clock
 from agora._errors import ErrorCode, TaskError
 from agora._runs.worker import replay
 from agora._runs.worker.execution import Execution
+from agora._runs.worker.stop_signal import AbandonedWaitError
 from agora._runs.worker.suspension import Wakeup
 
 
@@ -25,7 +26,15 @@ def sleep(execution: Execution, name: str, until: float) -> None:
         execution.emit("sleeping", {"until": until})
     else:
         until = entry["until"]
-    wait_until(execution, until)
+    try:
+        if entry and entry.get("abandoned"):  # the handler will give up on it again
+            wait_until(execution, math.inf, may_suspend=False)
+        else:
+            wait_until(execution, until)
+    except AbandonedWaitError:
+        if not execution.stop.is_finished:
+            execution.journal.keep(name, {"until": until, "abandoned": True})
+        raise
 
 
 def check_within_lifetime(execution: Execution, moment: float, what: str) -> None:

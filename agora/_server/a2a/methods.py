@@ -43,6 +43,7 @@ class Methods:
         self._service = receiver._service
         self._tasks = receiver._registry.tasks
         self._caller = caller
+        self._max_reply_bytes = receiver._limits.max_reply_bytes
         self._runs = self._service.runs(caller, streams)
 
     def send(self, params: dict[str, Any]) -> Task:
@@ -94,10 +95,22 @@ class Methods:
             raise BadValue.at(("pageToken",), "is not from this listing, or is out of date")
         start = ids.index(token) + 1 if token else 0
         page = runs[start : start + (size or _DEFAULT_PAGE)]
-        next_token = page[-1]["id"] if start + len(page) < len(runs) else ""
         if optional(params, "includeArtifacts", bool):
-            page = [self._runs.read(run["id"]) for run in page]
+            page = self._with_outputs(page)
+        next_token = page[-1]["id"] if start + len(page) < len(runs) else ""
         return [tasks.task_of(run) for run in page], next_token, len(runs)
+
+    def _with_outputs(self, page: list[RunSnapshot]) -> list[RunSnapshot]:
+        """Read as many of a page's runs whole as fit in a reply, and at least one."""
+        room = self._max_reply_bytes
+        whole: list[RunSnapshot] = []
+        for summary in page:
+            run = self._runs.read(summary["id"])
+            room -= len(_json.dumps(run))
+            if room < 0 and whole:
+                break
+            whole.append(run)
+        return whole
 
     def _matching(self, params: dict[str, Any]) -> Iterator[RunSnapshot]:
         context_id = optional(params, "contextId", str)

@@ -55,11 +55,6 @@ class Card:
     #: Whether the agent is an Agora receiver.
     is_agora: bool
 
-    @property
-    def receiver_path(self) -> str:
-        """For an Agora receiver, the path of its base URL."""
-        return self.interfaces[0].path.removesuffix("/a2a")
-
     def best_interface(self) -> Interface:
         """Return the newest version in the best binding, or raise if we speak none of them."""
         for version in _VERSIONS:

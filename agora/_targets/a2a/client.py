@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import quote
 
 from agora import _json, _tracing
-from agora._errors import ErrorCode, NotExecutedError, OutcomeUnknownError
+from agora._errors import ErrorCode, NotExecutedError, OutcomeUnknownError, TaskError
 from agora._runs.state.record import new_id
 from agora._targets.a2a.card import Card
 from agora._targets.a2a.replies import ReplyReader
@@ -73,7 +73,7 @@ class A2aClient:
         """Make a request that does no harm twice, so that its caller may try again."""
         try:
             return self._reader.task(self._exchange(method, {"id": task_id}, context))
-        except OutcomeUnknownError as error:
+        except (OutcomeUnknownError, TaskError) as error:  # a fault of this request alone
             if error.code == ErrorCode.INVALID_REPLY:
                 raise
             why = error.message.removesuffix(" The task may have run.")

@@ -18,7 +18,7 @@ from agora._models.base import Conversation
 from agora._runs.state.record import RunSnapshot, new_id
 from agora._schema.files import File, with_files
 from agora._targets.a2a.client import A2aClient
-from agora._targets.a2a.following import Follower
+from agora._targets.a2a.following import PARTING_SECONDS, Follower
 from agora._targets.context import CallContext
 from agora._targets.interface import conversation_over
 from agora._wire.a2a.objects import Message, Part
@@ -99,7 +99,7 @@ class A2aConversation(Conversation):
     def _abandon_task(self) -> None:
         if self._asking is not None:
             with contextlib.suppress(AgoraError):
-                self._asking[0].cancel()
+                self._asking[0].cancel(PARTING_SECONDS)
             self._asking = None
 
 
@@ -108,7 +108,8 @@ def _wait(follower: Follower, task_id: str, context: CallContext) -> RunSnapshot
     details = {"run_id": task_id}
     while context.seconds_left > 0:
         try:
-            run = follower.read(context.seconds_left, lambda mirror: not mirror.is_working)
+            seconds = context.seconds_left
+            run = follower.read(seconds, lambda mirror: not mirror.is_working, seconds)
         except AgoraError as error:
             if error.retryable:
                 continue  # The follower pauses between its polls.

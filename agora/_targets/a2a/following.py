@@ -18,14 +18,17 @@ from agora._targets.a2a.client import A2aClient, Updates
 from agora._targets.a2a.mirror import Mirror
 from agora._targets.context import CallContext
 from agora._threads import threads
-from agora._wire.a2a.objects import Message, Update
-from agora._wire.errors import error_fields
+from agora._wire.a2a.objects import Message, StatusUpdate, Update
 
 #: The bounds on the time between two polls.
 MIN_POLL_SECONDS = 0.05
 MAX_POLL_SECONDS = 2
 #: How long a poll or a cancel may take.
 REQUEST_SECONDS = 30
+#: How long a cancel may take whose caller has already given up.
+PARTING_SECONDS = 2
+#: How long a task may show no progress after its stream has reported a fault.
+STALLED_SECONDS = 60
 
 
 class Follower:
@@ -63,6 +66,7 @@ class Follower:
         """Send the task's first message or an answer, and wait until the agent has taken it."""
         with self._changed:
             self._is_sending = True
+            self._stream_error = None
             self._sent_at = time.monotonic()
         try:
             updates = self._client.send(message, context)
@@ -91,22 +95,31 @@ class Follower:
         mirror = self._mirror
         return self.send(Message(new_id(), [text], True, mirror.context_id, mirror.id), context)
 
-    def cancel(self) -> None:
+    def cancel(self, seconds: float = REQUEST_SECONDS) -> None:
         """Ask the agent to cancel the task. That does nothing to one that has ended."""
         if self._mirror.has_ended:
             return
+        context = self._context.renewed(seconds)
         try:
-            self._apply(self._client.cancel(self._task_id, self._context.renewed(REQUEST_SECONDS)))
+            self._apply(self._client.cancel(self._task_id, context))
         except AgoraError:
-            self._apply(self._client.get(self._task_id, self._context.renewed(REQUEST_SECONDS)))
+            self._apply(self._client.get(self._task_id, context))
             if not self._mirror.has_ended:
                 raise
 
-    def read(self, seconds: float, until: Callable[[Mirror], bool]) -> RunSnapshot:
-        """Return the run once `until` holds, or as it stands after that many seconds."""
-        end = time.monotonic() + seconds
+    def read(
+        self, seconds: float, until: Callable[[Mirror], bool], timeout: float = math.inf
+    ) -> RunSnapshot:
+        """Return the run once `until` holds, or as it stands after that many seconds.
+
+        Args:
+            timeout: When to give up on a poll that is under way.
+        """
+        began = time.monotonic()
+        end = began + seconds
         while True:
-            self._catch_up(is_waiting=seconds > 0)
+            poll_seconds = min(began + timeout - time.monotonic(), REQUEST_SECONDS)
+            self._catch_up(max(poll_seconds, MIN_POLL_SECONDS), is_waiting=seconds > 0)
             with self._changed:
                 now = time.monotonic()
                 if until(self._mirror) or now >= end:
@@ -132,7 +145,7 @@ class Follower:
         pause = (self._polled_at - self._sent_at) / 4
         return self._polled_at + min(max(pause, MIN_POLL_SECONDS), MAX_POLL_SECONDS)
 
-    def _catch_up(self, *, is_waiting: bool) -> None:
+    def _catch_up(self, seconds: float, *, is_waiting: bool) -> None:
         """Poll the task if that is due, and end it if its time is up."""
         with self._changed:
             is_due = time.monotonic() >= self._next_poll()
@@ -140,9 +153,10 @@ class Follower:
             self._is_polling |= is_due
         if is_due:
             try:
-                self._poll(sent_at)
+                context = self._context.renewed(seconds)
+                self._poll(sent_at, context)
                 if is_waiting and self._may_subscribe and self._mirror.is_working:
-                    self._subscribe()
+                    self._subscribe(context)
             finally:
                 with self._changed:
                     self._is_polling = False
@@ -150,27 +164,38 @@ class Follower:
         if time.monotonic() >= self._deadline and not self._mirror.has_ended:
             self._time_out()
 
-    def _poll(self, sent_at: float) -> None:
-        task = self._client.get(self._task_id, self._context.renewed(REQUEST_SECONDS))
+    def _poll(self, sent_at: float, context: CallContext) -> None:
+        try:
+            task = self._client.get(self._task_id, context)
+        except AgoraError as error:
+            if error.code != ErrorCode.NOT_FOUND or not self._mirror.events:
+                raise
+            self._give_up("The agent no longer knows the task, which may have run.")
+            return
         with self._changed:
             if self._sent_at != sent_at:  # an answer has overtaken the poll
                 return
             self._apply(task)
-            error = self._stream_error
-            self._stream_error = None
             # An agent whose code has raised may leave its task as working for ever.
-            if isinstance(error, TaskError) and self._mirror.is_working:
-                self._mirror.fail("failed", error_fields(error))
+            fault = self._stream_error
+            is_stalled = time.time() > self._mirror.events[-1].time + STALLED_SECONDS
+            if isinstance(fault, TaskError) and self._mirror.is_working and is_stalled:
+                self._give_up(f"{fault} The task has made no progress since, and may have run.")
 
-    def _subscribe(self) -> None:
+    def _give_up(self, why: str) -> None:
+        with self._changed:
+            self._mirror.fail("failed", {"code": ErrorCode.OUTCOME_UNKNOWN, "message": why})
+            self._changed.notify_all()
+
+    def _subscribe(self, context: CallContext) -> None:
         try:
-            updates = self._client.subscribe(self._task_id, self._context.renewed(REQUEST_SECONDS))
+            updates = self._client.subscribe(self._task_id, context)
         except AgoraError:
             self._may_subscribe = False
             return
         with self._changed:
             if self._stream is None:
-                self._read_in_background(updates, is_subscription=True)
+                self._read_in_background(_before_the_end(updates), is_subscription=True)
 
     def _time_out(self) -> None:
         with self._changed:
@@ -178,7 +203,7 @@ class Follower:
             self._mirror.fail("timed_out", error)
             self._changed.notify_all()
         with contextlib.suppress(AgoraError):
-            self._client.cancel(self._task_id, self._context.renewed(REQUEST_SECONDS))
+            self._client.cancel(self._task_id, self._context.renewed(PARTING_SECONDS))
 
     def _apply(self, update: Update) -> None:
         with self._changed:
@@ -197,7 +222,7 @@ class Follower:
                 error = raised
             finally:
                 with self._changed:
-                    if error and (is_subscription or error.code == ErrorCode.TOO_LARGE):
+                    if error:
                         self._may_subscribe = False
                     if self._stream is updates:
                         self._stream = None
@@ -230,3 +255,12 @@ class Follower:
             return OutcomeUnknownError(why, code=ErrorCode.TIMED_OUT)
         why = f"The stream from {label} ended before its answer came. The task may have run."
         return OutcomeUnknownError(why)
+
+
+def _before_the_end(updates: Updates) -> Updates:
+    """Stop a subscription short of the task's end. It may have missed parts, which a poll has."""
+    with contextlib.closing(updates):
+        for update in updates:
+            if isinstance(update, StatusUpdate) and update.status.state.is_final:
+                return
+            yield update

@@ -13,7 +13,7 @@ from agora import _json
 from agora._errors import ErrorCode
 from agora._runs.state.record import RunSnapshot, new_id
 from agora._runs.state.states import Status as RunStatus
-from agora._runs.values import Event
+from agora._runs.values import Event, is_name_list
 from agora._runs.worker.replay import short_hash
 from agora._schema.notes import as_object
 from agora._wire.a2a.objects import (
@@ -53,7 +53,7 @@ class Mirror:
         self._answered: Status | None = None
         self._artifacts: dict[str, list[Part]] = {}
         self._parts_shown: dict[str, int] = {}
-        self._last_message: Message | None = None
+        self._ids_answered: set[str] = set()
         #: The run's `status`, with its `output` or its `error`, once it has ended.
         self._ending: dict[str, Any] | None = None
 
@@ -86,8 +86,7 @@ class Mirror:
         match update:
             case Message():  # an answer that needed no task
                 self.id = self.id or new_id()
-                self._last_message = update
-                self._complete()
+                self._complete(update)
             case Task():
                 self.id = self.id or update.id
                 self._apply_task(update)
@@ -102,6 +101,8 @@ class Mirror:
     def note_answer(self, option: str) -> None:
         """Close the open question, since its answer has been sent."""
         self._answered = self._status
+        if self.question is not None:
+            self._ids_answered.add(self.question["id"])
         self._close_question(option)
 
     def fail(self, status: RunStatus, error: dict[str, Any]) -> None:
@@ -112,8 +113,6 @@ class Mirror:
     def _apply_task(self, task: Task) -> None:
         for artifact in task.artifacts:
             self._apply_artifact(artifact, appends=False)
-        if task.history and not task.history[-1].is_from_user:
-            self._last_message = task.history[-1]
         if not self._is_outdated(task.status):
             self._answered = None
             self._apply_status(task.status)
@@ -135,11 +134,9 @@ class Mirror:
         self._close_question(None)
         is_new = before is None or before.message != message
         if message and is_new and not message.is_from_user:
-            self._last_message = message
-            if status.state is State.COMPLETED or not status.state.is_final:
-                self._emit("status", **_shown(message))
+            self._emit("status", **_shown(message))
         if status.state is State.COMPLETED:
-            self._complete()
+            self._complete(message)
         elif status.state is State.CANCELED:
             self.fail("cancelled", {"code": ErrorCode.CANCELLED, "message": "It was cancelled."})
         elif status.state.is_final:
@@ -163,10 +160,14 @@ class Mirror:
         message = status.message or Message("", [])
         prompt = "\n".join(map(_as_text, message.parts))[:MAX_EVENT_CHARS]
         question_id = short_hash([message.id, prompt] if message.parts else status.timestamp)
+        while question_id in self._ids_answered:  # It is asked again, in the very same message.
+            question_id = short_hash(question_id)
         if self.question and self.question["id"] == question_id:
             return
         self._close_question(None)
         self.question = {"id": question_id, "prompt": prompt or "It needs input.", "options": []}
+        if is_name_list(message.metadata.get("options")):  # as a receiver of ours lists them
+            self.question["options"] = message.metadata["options"]
         if status.state is State.AUTH_REQUIRED:
             # Free text would invite a password, which would then be stored with the run.
             self.question.update(prompt=prompt or "It needs authorization.", options=[CONTINUE])
@@ -177,11 +178,11 @@ class Mirror:
             self._emit("approval_resolved", id=self.question["id"], option=option)
             self.question = None
 
-    def _complete(self) -> None:
-        """End with the artifacts as the output, or else with the agent's last message."""
+    def _complete(self, message: Message | None) -> None:
+        """End with the artifacts as the output, or else with the message that says it is done."""
         pieces = [piece for parts in self._artifacts.values() for piece in _joined(parts, "")]
-        if not pieces and self._last_message is not None:
-            pieces = _joined(self._last_message.parts, "\n")
+        if not pieces and message is not None:
+            pieces = _joined(message.parts, "\n")
         pieces = _joined(pieces, "\n\n")
         output = pieces[0] if len(pieces) == 1 else pieces or None
         self._end({"status": "completed", "output": _json.plain_copy(output)})

@@ -93,7 +93,8 @@ class ReplyReader:
         if 300 <= status < 400:
             message += " A redirect is not followed."
             return NotExecutedError(message, code=ErrorCode.INVALID_TARGET, status=status)
-        if number in _REFUSALS:
+        # An agent may pass on the HTTP status of something that it called, as its error's code.
+        if number in _REFUSALS and (status != 200 or number < 0):
             is_busy = number in (429, 503)
             http_status = None if status == 200 else status
             code = _REFUSALS[number]

@@ -36,17 +36,14 @@ class A2aRuns:
         self.retry_seconds = timeout if context.retry_seconds is None else context.retry_seconds
         self._followers: dict[str, Follower] = {}
         self._answering = threading.Lock()
-        self._answers_sent: set[str] = set()
+        #: For the id of each answer that has left, whether it is known to have arrived.
+        self._answers: dict[str, bool] = {}
 
     def start(
         self, task: TaskSpec, arguments: bytes, run_options: RunOptions, wait: float
     ) -> RunSnapshot:
         if run_options.may_have_started:
-            raise InterruptedTaskError(
-                f"The process stopped while it sent a message to {printable(task.id)}. An A2A "
-                "agent may not know a repeat, so it was not sent again. The task may have run.",
-                code=ErrorCode.OUTCOME_UNKNOWN,
-            )
+            raise _not_repeated(f"The message to {printable(task.id)}")
         timeout = run_options.timeout or math.inf
         context = self._context.renewed(min(self._timeout, timeout))
         client = self._connect(context)
@@ -73,7 +70,7 @@ class A2aRuns:
         return self.read(run_id)
 
     def read(self, run_id: str, wait: float = 0, timeout: float = math.inf) -> RunSnapshot:
-        return self._follower(run_id).read(wait, lambda mirror: mirror.has_ended)
+        return self._follower(run_id).read(wait, lambda mirror: mirror.has_ended, timeout)
 
     def events(self, run_id: str, after: int) -> Generator[Event | None, None, bool]:
         follower = self._follower(run_id)
@@ -110,7 +107,7 @@ class A2aRuns:
     def _answer(self, run_id: str, control: Control) -> None:
         """Send an answer, but only to the question that it is for. A2A itself cannot tell."""
         with self._answering:
-            if control.id in self._answers_sent:
+            if self._answers.get(control.id):
                 return
             questions = {each["id"]: each for each in self.read(run_id)["requests"]}
             if control.request not in questions:
@@ -118,10 +115,17 @@ class A2aRuns:
                 raise NotExecutedError(why, code=ErrorCode.CONFLICT)
             options = questions[control.request]["options"]
             if not control.option or (options and control.option not in options):
-                why = f"Answer with {' or '.join(options) or 'some text'}."
+                why = f"Answer with {printable(' or '.join(options)) or 'some text'}."
                 raise NotExecutedError(why, code=ErrorCode.INVALID_INPUT)
-            self._follower(run_id).answer(control.option, self._context.renewed(self._timeout))
-            self._answers_sent.add(control.id)
+            if control.may_have_applied or control.id in self._answers:
+                raise _not_repeated("That answer")
+            self._answers[control.id] = False
+            try:
+                self._follower(run_id).answer(control.option, self._context.renewed(self._timeout))
+            except NotExecutedError:
+                del self._answers[control.id]
+                raise
+            self._answers[control.id] = True
 
     def _follower(self, run_id: str) -> Follower:
         if run_id not in self._followers:
@@ -132,3 +136,11 @@ class A2aRuns:
 
 def _lacks(what: str) -> AgoraError:
     return AgoraError(f"An A2A agent has no {what}.", code=ErrorCode.UNSUPPORTED_PROTOCOL)
+
+
+def _not_repeated(what: str) -> AgoraError:
+    return InterruptedTaskError(
+        f"{what} may have been sent already. An A2A agent may not know a repeat, so it was not "
+        "sent again.",
+        code=ErrorCode.OUTCOME_UNKNOWN,
+    )

@@ -115,7 +115,6 @@ class Task:
     context_id: str | None
     status: Status
     artifacts: list[Artifact] = field(default_factory=list)
-    history: list[Message] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

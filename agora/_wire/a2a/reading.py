@@ -84,7 +84,6 @@ def read_task(data: Any) -> Task:
         optional_id(fields, "contextId"),
         _read_status(required(fields, "status", dict)),
         [_read_artifact(each) for each in optional(fields, "artifacts", list) or ()],
-        [read_message(each) for each in optional(fields, "history", list) or ()],
     )
 
 
