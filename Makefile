@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo cluster gitea test oldest lint bench live
+.PHONY: demo cluster gitea test oldest reference lint bench live
 
 demo: $(READY)
 	$(BIN)/python examples/timezones/demo.py
@@ -25,6 +25,9 @@ oldest: $(READY)
 		$(foreach extra,claude mcp otel postgres,--extra $(extra)) > .envs/oldest.txt
 	$(BIN)/uv pip install --python .envs/oldest --constraint .envs/oldest.txt --editable ".[dev]"
 	.envs/oldest/bin/python -m pytest -q -n 3 --dist loadfile $(ARGS)
+
+reference: $(READY)
+	$(BIN)/python -m docs.reference.generate
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -1,15 +1,18 @@
 """Each Python block in the manual runs alone, and prints what its `# >` lines say."""
 
 import dataclasses
+import importlib
 import re
 
 import pytest
 
 import agora
+from docs.reference import generate
+from tests.release.surface import MODULES
 from tests.support import ROOT
 from tests.support.processes import run_python, with_servers
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("spec/*.md")])
 BLOCKS = [
     pytest.param(block, id=f"{page.name}-{number}")
     for page in PAGES
@@ -25,14 +28,45 @@ def test_an_example_prints_what_it_says(block, tmp_path, spawn):
     assert done.stdout.splitlines() == re.findall(r"^# > (.*)$", block, re.M)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def prose_of(page):
+    return re.sub(r"```.*?```", "", page.read_text(), flags=re.S)
+
+
+def leads_somewhere(page, link):
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    if not (anchor and target.exists()):
+        return target.exists()
+    headings = re.findall(r"^#+ (.*)$", prose_of(target), re.M)
+    return anchor in [re.sub(r"[^\w\- ]", "", each).lower().replace(" ", "-") for each in headings]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
-    links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    links = re.findall(r"\]\((?!https?:)([^)]+)\)", prose_of(page))
+    assert [link for link in links if not leads_somewhere(page, link)] == []
+
+
+def test_the_index_lists_every_page():
+    index = ROOT / "docs/README.md"
+    paths = [str(page.relative_to(index.parent)) for page in index.parent.glob("**/*.md")]
+    assert [path for path in paths if f"({path})" not in index.read_text()] == ["README.md"]
+
+
+def test_the_reference_is_what_the_docstrings_give():
+    """If this fails, run `make reference`."""
+    for path, text in generate.pages().items():
+        assert path.read_text(encoding="utf-8") == text
+
+
+def test_the_reference_has_every_public_name():
+    page = (ROOT / "docs/reference/api.md").read_text(encoding="utf-8")
+    names = [f"{each}.{name}" for each in MODULES for name in importlib.import_module(each).__all__]
+    assert [name for name in names if f"### {name.removeprefix('agora.')}\n" not in page] == []
 
 
 def test_every_code_and_limit_is_documented():
-    page = (ROOT / "docs/errors-and-limits.md").read_text()
+    page = (ROOT / "docs/reference/errors-and-limits.md").read_text()
     names = [*agora.ErrorCode, *(field.name for field in dataclasses.fields(agora.Limits))]
     assert [name for name in names if f"| `{name}` |" not in page] == []
 

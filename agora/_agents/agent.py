@@ -53,8 +53,8 @@ class Agent:
         plans: Whether it has the `plan` tool, whose calls become events.
         vision: Whether its model sees images. It then takes `images` beside its prompt, and is
             shown those that its tools return.
-        context_tokens: The most that its model is sent in one turn, by an estimate. Beyond that,
-            old tool results and then old messages are left out. The store keeps them all.
+        max_context_tokens: The most that its model is sent in one turn, by an estimate. Beyond
+            that, old tool results and then old messages are left out. The store keeps them all.
         max_tools: The most of `tools` that its model is shown. With more, it searches for them.
 
     Raises:
@@ -75,7 +75,7 @@ class Agent:
     output_type: Any = str
     plans: bool = False
     vision: bool = False
-    context_tokens: int = 100_000
+    max_context_tokens: int = 100_000
     max_tools: int = 120
 
     _profile: AgentProfile = field(init=False, repr=False)
@@ -104,7 +104,7 @@ class Agent:
             budget=self.budget,
             output_type=self.output_type,
             vision=self.vision,
-            context_tokens=self.context_tokens,
+            max_context_tokens=self.max_context_tokens,
             max_tools=self.max_tools,
         )
         object.__setattr__(self, "_profile", profile)
@@ -164,7 +164,7 @@ class Agent:
         for setting, expected in _SETTING_TYPES.items():
             if not isinstance(getattr(self, setting), expected):
                 raise SchemaError(f"{setting} of {self.name} must be a {expected.__name__}.")
-        for setting in ("context_tokens", "max_tools"):
+        for setting in ("max_context_tokens", "max_tools"):
             count = getattr(self, setting)
             if type(count) is not int or count < 1:
                 raise SchemaError(f"{setting} of {self.name} must be a whole number above zero.")

@@ -205,7 +205,7 @@ class AgentRun(ToolLoop):
         """Fit a request into the model's context, and emit an event if that takes out more."""
         tool_tokens = estimate_prompt(replace(request, messages=()))
         messages, dropped, cleared = shorten(
-            request.messages, self._first_new, self._profile.context_tokens, tool_tokens
+            request.messages, self._first_new, self._profile.max_context_tokens, tool_tokens
         )
         if (dropped, cleared) != self._left_out:
             self._left_out = (dropped, cleared)

@@ -28,5 +28,5 @@ class AgentProfile:
     budget: Budget
     output_type: Any
     vision: bool
-    context_tokens: int
+    max_context_tokens: int
     max_tools: int

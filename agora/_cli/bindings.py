@@ -71,7 +71,11 @@ def _counted(count: int, noun: str) -> str:
 @_store_option
 @click.pass_context
 def bindings(context: click.Context, store: str | None) -> None:
-    """Review what a model has learnt. With no command, list it."""
+    """Review what a model has learnt. With no command, list it.
+
+    These commands work on a store, and not on a URL. If the store that you name does not exist,
+    `import` makes it, and the others exit with 2.
+    """
     context.obj = store
     if context.invoked_subcommand is None:
         context.invoke(list_bindings)
@@ -226,7 +230,10 @@ def export(store: Store, file: str) -> None:
 @click.argument("file", type=click.File("rb"))
 @_on_store(creates=True)
 def import_bindings(store: Store, file: BinaryIO) -> None:
-    """Take in an exported FILE. Its bindings count as approved."""
+    """Take in an exported FILE. Its bindings count as approved.
+
+    FILE may be -, for standard input. If it has a fault, nothing is imported.
+    """
     content = file.read(MAX_FILE_BYTES + 1)
     imported = import_text(store, content)
     click.echo(

@@ -44,7 +44,11 @@ def call(
     """Call TASK at URL: a receiver, an OpenAPI service or an MCP server.
 
     Each VALUE is read as the task's schema says: as text where it takes text, else as JSON. Where
-    it takes bytes, @PATH gives those of a file.
+    it takes bytes, @PATH gives those of a file. Pairs override what --input has.
+
+    A text result is printed as it is, a file is written to a pipe as its bytes, and any other
+    result is printed as JSON. With --json, the output is an object with a `result` or an `error`.
+    With --follow, Ctrl-C leaves the run going.
     """
     catalog = remote.discover()
     named = catalog.named(task)

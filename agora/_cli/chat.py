@@ -5,7 +5,7 @@ import sys
 import click
 
 from agora import _json
-from agora._cli.connecting import Remote, connects
+from agora._cli.connecting import Remote, connects_for_runs
 from agora._cli.following import Display
 from agora._cli.output import json_option, print_error, print_result
 from agora._errors import AgoraError, ErrorCode, printable
@@ -18,7 +18,7 @@ from agora._wire.task_spec import TaskSpec
 
 
 @click.command()
-@connects
+@connects_for_runs
 @json_option
 @click.argument("agent", required=False)
 @click.option("--session", help="Go on with an earlier session.")

@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from agora._cli.output import reporting_errors
-from agora._cli.targets import Address, take_address, target_options
+from agora._cli.targets import Address, credential_options, take_address, target_options
 from agora._limits import require_positive
 from agora._runs.client.interface import RunClient
 from agora._runs.client.operator import StoredRuns
@@ -43,19 +43,27 @@ class Remote:
 
 def connects(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command a target and the connection options, and call it with a `Remote`."""
-    return _with_connection(command, _open_remote, "URL")
+    return _with_connection(command, _open_remote, "URL", target_options)
+
+
+def connects_for_runs(command: Callable[..., None]) -> Callable[..., None]:
+    """Like `connects`, without the options for OpenAPI and MCP, which have no runs."""
+    return _with_connection(command, _open_remote, "URL", credential_options)
 
 
 def operates(command: Callable[..., None]) -> Callable[..., None]:
-    """Like `connects`, but call it with the runs at a receiver's URL or in a store."""
-    return _with_connection(command, _runs_in, "URL_OR_STORE")
+    """Like `connects_for_runs`, but call it with the runs at a receiver's URL or in a store."""
+    return _with_connection(command, _runs_in, "URL_OR_STORE", credential_options)
 
 
 def _with_connection(
-    command: Callable[..., None], connect: Callable[..., AbstractContextManager[Any]], metavar: str
+    command: Callable[..., None],
+    connect: Callable[..., AbstractContextManager[Any]],
+    metavar: str,
+    add_options: Callable[[Callable[..., None]], Callable[..., None]],
 ) -> Callable[..., None]:
     @click.argument("url", metavar=metavar)
-    @target_options
+    @add_options
     @click.option("--timeout", type=float, default=300, show_default=True, help="In seconds.")
     @functools.wraps(command)
     def connected(url: str, timeout: float, **rest: Any) -> None:

@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 import click
 
-from agora._cli.connecting import Remote, connects, operates
+from agora._cli.connecting import Remote, connects_for_runs, operates
 from agora._cli.following import follow_to_end
 from agora._cli.output import json_option, print_json
 from agora._errors import AgoraError, ErrorCode, NotExecutedError, printable
@@ -52,7 +52,11 @@ def _open_questions(client: RunClient, run_id: str) -> list[dict[str, Any]]:
 
 @click.group()
 def runs() -> None:
-    """List, follow and control the runs that you have on a receiver."""
+    """List, follow and control the runs that you have on a receiver.
+
+    In place of the URL, `list`, `cancel` and `accept` also take a store: the path of a SQLite file,
+    or a postgresql:// URL. They then cover every caller's runs.
+    """
 
 
 @runs.command("list")
@@ -82,7 +86,7 @@ def list_runs(
 
 
 @runs.command()
-@connects
+@connects_for_runs
 @json_option
 def questions(remote: Remote, as_json: bool) -> None:
     """List the open questions that you may answer, each after the id of its run."""
@@ -97,7 +101,7 @@ def questions(remote: Remote, as_json: bool) -> None:
 
 
 @runs.command()
-@connects
+@connects_for_runs
 @json_option
 @run_argument
 @click.option("--after", type=click.IntRange(0), default=0, help="Skip events up to this number.")
@@ -137,7 +141,7 @@ def accept(client: RunClient | StoredRuns, run_id: str, as_json: bool) -> None:
 
 
 @runs.command()
-@connects
+@connects_for_runs
 @json_option
 @run_argument
 @click.argument("text")
@@ -148,13 +152,13 @@ def steer(remote: Remote, run_id: str, text: str, as_json: bool) -> None:
 
 
 @runs.command()
-@connects
+@connects_for_runs
 @json_option
 @run_argument
 @click.argument("option")
 @click.option("--request", "request_id", help="Which question, if more than one is open.")
 def answer(remote: Remote, run_id: str, option: str, request_id: str | None, as_json: bool) -> None:
-    """Answer RUN's open question with OPTION."""
+    """Answer RUN's open question with OPTION, or with any text if it has no options."""
     client = remote.runs()
     open_ids = [question["id"] for question in _open_questions(client, run_id)]
     ids = [request_id] if request_id else open_ids

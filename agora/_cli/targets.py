@@ -26,6 +26,8 @@ _OPTIONS = (
     click.option("--token", envvar="AGORA_TOKEN", show_envvar=True, help="A token or an API key."),
     click.option("--header", "headers", multiple=True, help="'Name: value', for every request."),
     ca_file_option,
+)
+_FOREIGN_OPTIONS = (
     click.option(
         "--base-url", help="Where an OpenAPI service runs, if not with its specification."
     ),
@@ -35,6 +37,13 @@ _OPTIONS = (
 
 def target_options(command: F) -> F:
     """Give a command the options that `Address` holds, besides the target itself."""
+    for option in reversed(_FOREIGN_OPTIONS):
+        command = option(command)
+    return credential_options(command)
+
+
+def credential_options(command: F) -> F:
+    """Give a command only the options that a target with runs needs."""
     for option in reversed(_OPTIONS):
         command = option(command)
     return command
@@ -101,7 +110,8 @@ class Address(NamedTuple):
 
 def take_address(text: str, options: dict[str, Any]) -> Address:
     """Remove the values of `target_options` from a command's options, and return the address."""
-    return Address(text, *(options.pop(name) for name in Address._fields[1:]))
+    given = [name for name in Address._fields[1:] if name in options]
+    return Address(text, **{name: options.pop(name) for name in given})
 
 
 def _words(command: str) -> list[str]:

@@ -285,7 +285,7 @@ class Receiver:
         return register
 
     def add(self, agent: Servable) -> None:
-        """Serve an `Agent`: as a task under its name, whose one argument is `prompt`."""
+        """Serve an `Agent`: as a task under its name, which takes a `prompt`."""
         if not hasattr(agent, "_serve_on"):
             raise SchemaError("add takes an agora.Agent. For a function, use @receiver.")
         self._add(agent._serve_on, Origin())

@@ -1,1 +1,1 @@
-"""Fuzzing for a bounded time. docs/check.md says how to run it."""
+"""Fuzzing for a bounded time. docs/benchmarks.md says how to run it."""

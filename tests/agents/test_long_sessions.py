@@ -39,7 +39,9 @@ turns = st.lists(st.lists(st.integers(0, 30_000), min_size=1, max_size=3), max_s
 @given(st.lists(turns, min_size=1, max_size=5), st.integers(2000, 8000))
 def test_every_request_fits_and_keeps_its_prompt_and_its_pairs(runs, budget):
     model = ScriptedModel(*(reply for run in runs for reply in reading(*run)))
-    agent = agora.Agent("a", model=model, instructions="Be.", tools=[read], context_tokens=budget)
+    agent = agora.Agent(
+        "a", model=model, instructions="Be.", tools=[read], max_context_tokens=budget
+    )
     for number in range(len(runs)):
         before = len(model.requests)
         prompt = f"Prompt {number} " + "y" * 1000
@@ -54,7 +56,7 @@ def test_every_request_fits_and_keeps_its_prompt_and_its_pairs(runs, budget):
 
 def test_old_results_go_before_anything_that_was_said():
     model = ScriptedModel(*reading([6000]), *reading([6000]))
-    agent = agora.Agent("a", model=model, tools=[read], context_tokens=3000)
+    agent = agora.Agent("a", model=model, tools=[read], max_context_tokens=3000)
     assert "shortened" not in kinds(agent.run("My name is Ann.", session_id="s"))
     events = [e.data for e in agent.run("Again.", session_id="s").events() if e.kind == "shortened"]
     assert events == [{"dropped": 0, "cleared": 1}]
@@ -69,7 +71,7 @@ def test_old_results_go_before_anything_that_was_said():
 def test_the_model_is_told_and_the_store_keeps_everything(host):
     def talk(tokens, prompts):
         model = ScriptedModel(agent="Yes.")
-        agent = agora.Agent("a", model=model, context_tokens=tokens)
+        agent = agora.Agent("a", model=model, max_context_tokens=tokens)
         receiver = host(agent, name="same")
         for prompt in prompts:
             agent.run(prompt, session_id="s").result()
@@ -88,5 +90,5 @@ def test_the_model_is_told_and_the_store_keeps_everything(host):
 
 def test_a_prompt_that_fills_the_context_alone_does_not_cost_the_run_its_work():
     model = ScriptedModel(*reading([2000], [2000]))
-    agent = agora.Agent("a", model=model, tools=[read], context_tokens=3000)
+    agent = agora.Agent("a", model=model, tools=[read], max_context_tokens=3000)
     assert "shortened" not in kinds(agent.run("y" * 20_000))

@@ -141,5 +141,5 @@ def test_a_missing_extra_names_the_command_that_the_manual_gives(
     monkeypatch.setitem(sys.modules, module, None)
     with fails("invalid_setting", re.escape(command)) as caught:
         getattr(agora.toolformers, name)(*arguments)
-    manual = (ROOT / "docs/agora-protocol.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs/how-to/move-from-agora-protocol.md").read_text(encoding="utf-8")
     assert caught.value.message.partition("run: ")[2] in manual

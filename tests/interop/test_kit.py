@@ -9,7 +9,7 @@ from tests.support import ROOT
 
 
 def recorded(verdict):
-    page = (ROOT / "docs/agora-protocol.md").read_text()
+    page = (ROOT / "docs/how-to/move-from-agora-protocol.md").read_text()
     cells = re.findall(rf"^\| `{verdict}` \| (.*?) \|", page, re.M)
     return {name for cell in cells for name in cell.split(", ")}
 

@@ -88,7 +88,7 @@ def test_a_session_can_move_to_another_model_or_to_chat_completions(model_on, se
 
 def test_a_shortened_session_keeps_reasoning_with_its_calls(model_on):
     server = ReasoningServer(*[[calls("weather", city="x" * 900)]] * 12, [says("Done.")])
-    agent = agora.Agent("a", model=model_on(server), tools=[weather], context_tokens=3000)
+    agent = agora.Agent("a", model=model_on(server), tools=[weather], max_context_tokens=3000)
     assert agent.run("Go.").result().output == "Done."
     kept = reasoning_in(server.accepted[-1])
     assert kept[-1] == "sealed 12" and len(kept) < 12

@@ -28,6 +28,8 @@ MODULES = (
 )
 #: Users get these from a call, and never name them.
 RETURNED = (BoundTask, Controller, RemoteTask, Skill, TaskUsage, Teammate)
+#: Users name these, and never make one.
+NEVER_MADE = (agora.Question, agora.RunHandle)
 
 
 def parameters(name, function):
@@ -57,7 +59,7 @@ def members(name, value):
     yield name
     ours = [base for base in value.__mro__ if base.__module__.startswith("agora")]
     for member in {key for base in ours for key in attributes(base)}:
-        is_made_by_users = member == "__init__" and value not in (*RETURNED, agora.RunHandle)
+        is_made_by_users = member == "__init__" and value not in (*RETURNED, *NEVER_MADE)
         if not member.startswith("_") or is_made_by_users or member == "__call__":
             found = getattr(value, member, None)
             if inspect.isfunction(found) or inspect.ismethod(found):
