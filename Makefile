@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo cluster gitea test oldest reference lint bench live
+.PHONY: demo cluster gitea newest-python test test-slow installs oldest reference lint bench live
 
 demo: $(READY)
 	$(BIN)/python examples/timezones/demo.py
@@ -15,8 +15,20 @@ cluster: $(READY)
 gitea:
 	micromamba create --yes --quiet --prefix $(CURDIR)/.envs/gitea --channel conda-forge gitea=1.25
 
+# For the tests of installing.
+newest-python:
+	micromamba create --yes --quiet --prefix $(CURDIR)/.envs/python --channel conda-forge python=3.13
+
 test: $(READY)
-	$(BIN)/python -m pytest -q -n 3 --dist loadfile
+	$(BIN)/python -m pytest -q -n 3 --dist loadfile -m "not slow"
+
+# Other libraries as peers, PostgreSQL, the browser, kills and installs.
+test-slow: $(READY)
+	$(BIN)/python -m pytest -q -n 3 --dist loadfile -m slow
+
+# Each form of the package, with each extra, Python and set of versions.
+installs: $(READY)
+	ALL_INSTALLS=1 $(BIN)/python -m pytest -q -n 2 tests/release/test_installing.py
 
 # The tests again, with each dependency at its lower bound.
 oldest: $(READY)

@@ -29,6 +29,19 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+#: A test that uses one of these is slow, and so is one that asks for a store on PostgreSQL.
+SLOW_FIXTURES = {"browser", "gitea", "postgres_server", "sources"}
+SLOW_STORES = ("postgres", "pgbouncer")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        if SLOW_FIXTURES & set(item.fixturenames) or parameters.get("store") in SLOW_STORES:
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(autouse=True)
 def isolated(monkeypatch, tmp_path):
     """No test sees the developer's proxies, keys, tokens or stores."""

@@ -42,12 +42,15 @@ class Shown(agora.OpenAIModel):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default=os.environ.get("MODEL"), help="or set MODEL")
-    parser.add_argument("--only", help=f"some of {','.join(cases.GROUPS)},agents,typed,bfcl")
+    parser.add_argument(
+        "--only", help=f"some of {','.join(cases.GROUPS)},agents,typed,lasting,bfcl"
+    )
     parser.add_argument(
         "--options",
         type=json.loads,
         help='more fields for each request, as JSON, such as {"stream": false}',
     )
+    parser.add_argument("--api", choices=["chat", "responses"], default="chat")
     parser.add_argument("--bfcl", help="a JSON Lines file of function-calling cases")
     parser.add_argument("--cases", type=int, default=20, help="how many of them, from the top")
     parser.add_argument("--verbose", action="store_true", help="print the model's replies")
@@ -56,9 +59,10 @@ def main():
         parser.error("name a model: MODEL=NAME, with OPENAI_BASE_URL or OPENAI_API_KEY set")
     logging.disable(logging.NOTSET if options.verbose else logging.ERROR)
     model_class = Shown if options.verbose else agora.OpenAIModel
-    model = model_class(options.model, options=options.options)
+    model = model_class(options.model, options=options.options, api=options.api)
 
     groups = {**cases.GROUPS, "agents": agents.CASES, "typed": [agents.tool_and_typed_output]}
+    groups["lasting"] = agents.LASTING
     if options.bfcl:
         groups["bfcl"] = bfcl.load(options.bfcl, options.cases)
     counts = defaultdict(Counter)

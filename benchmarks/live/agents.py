@@ -1,8 +1,12 @@
-"""An agent with one tool, the same with a typed output, and one delegation."""
+"""Agents: with a tool, a typed output, a teammate, many tools, or a long session."""
+
+from dataclasses import replace
 
 from pydantic import BaseModel
 
 import agora
+from agora.testing import ScriptedModel
+from benchmarks.live.cases import judged, sender_with
 
 QUESTION = "What is the temperature in Nairobi?"
 BUDGET = agora.Budget(max_turns=8)
@@ -92,4 +96,43 @@ def delegates_when_told(model):
     )
 
 
+def searches_for_a_tool(model):
+    def nothing(name: str) -> str:
+        return "There is none."
+
+    kinds = ("invoice", "order", "customer", "parcel", "ticket")
+    others = [agora.Tool.from_function(nothing, f"get_{kind}", f"Get a {kind}.") for kind in kinds]
+    agent = forecaster(model, asked := [])
+    return judge(replace(agent, tools=[*others, *agent.tools], max_tools=2), asked, QUESTION)
+
+
+def goes_on_when_shortened(model):
+    """The session's first run no longer fits, and the answer is in its second."""
+    agent = agora.Agent("aide", model=model, instructions="Be brief.", max_context_tokens=500)
+    for prompt in ("Say OK. " + "This is padding. " * 80, "My cat is called Bramble. Say OK."):
+        agent.run(prompt, session_id="s").result()
+    run = agent.run("What is my cat called?", session_id="s")
+    if "shortened" not in [event.kind for event in run.events()]:
+        raise RuntimeError("The session was not shortened.")
+    result = run.result()
+    if result.error:
+        return "refused", result.error
+    return "right" if "Bramble" in result.output else "wrong", result.output
+
+
+def reads_an_a2a_agent(model):
+    """A typed stub reaches an agent by language. The agent's own model is scripted."""
+    receiver = agora.Receiver(store=":memory:")
+    script = ScriptedModel("Flight 12 has 180 seats, and 37 of them are still free.")
+    receiver.add(agora.Agent("desk", model=script))
+
+    @sender_with(model).task
+    def seats_left(flight: int) -> int:
+        """Count the free seats on a flight."""
+
+    with agora.ReceiverServer(receiver).start(port=0) as server:
+        return judged(seats_left(12, target=agora.a2a.RemoteServer(server.url)), 37)
+
+
 CASES = [one_tool, delegates_unbidden, delegates_when_told]
+LASTING = [searches_for_a_tool, goes_on_when_shortened, reads_an_a2a_agent]

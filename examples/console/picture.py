@@ -27,24 +27,16 @@ def try_a_task(page, url):
     page.locator(".detail").first.evaluate("pane => pane.scrollTo(0, 0)")
 
 
-def watch_a_run(page, url):
-    for task, name, value, until in [
-        ("track", "order", "7", "failed"),
-        ("count_stock", "shelves", "4", "completed"),
-        ("support", "prompt", "A tin in order 1042 came dented.", "waiting"),
-    ]:
-        page.goto(f"{url}#tasks/{task}")
-        page.get_by_label(name, exact=True).fill(value)
-        page.get_by_role("button", name="Start as a run").click()
-        page.locator(f".title [data-status={until}]").wait_for()
-    page.locator("[data-kind=approval_requested]").wait_for()
-    page.get_by_role("button", name="approve").wait_for()
-    page.get_by_role("treeitem", name="cashier").get_by_text("needs an answer").wait_for()
+def chat(page, url):
+    page.goto(f"{url}#tasks/support")
+    page.get_by_label("Message", exact=True).fill("A tin in order 1042 came dented.")
+    page.keyboard.press("Enter")
+    page.get_by_role("button", name="approve", disabled=False).wait_for()
 
 
 with agora.ReceiverServer(receiver).start(port=0) as server, sync_playwright() as playwright:
     browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
-    scenes, top = [(try_a_task, "light", 900), (watch_a_run, "dark", 660)], 0
+    scenes, top = [(try_a_task, "light", 900), (chat, "dark", 660)], 0
     picture = Image.new("RGB", (WIDTH, sum(height for *_, height in scenes) + GAP), "#8a969b")
     for scene, scheme, height in scenes:
         page = browser.new_page(viewport={"width": WIDTH, "height": height}, color_scheme=scheme)

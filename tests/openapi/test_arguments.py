@@ -377,3 +377,9 @@ def test_a_decimal_is_sent_with_every_digit_or_not_at_all(fake_api, sender):
     assert api.last.body == b'{"number":19.99,"text":"1.10"}'
     with fails("invalid_input", "number: .* lose some of its digits"):
         do(Decimal("12345678901234567.89"), Decimal(1), target=api.url)
+
+
+def test_a_placeholder_in_a_query_that_is_part_of_the_path_is_filled(fake_api, call):
+    api = fake_api(one("/search?kind=book&q={q}", "get", parameter("q", "path", required=True)))
+    call(api.url, "do", q="a&b")
+    assert (api.last.path, api.last.pairs) == ("/search", [("kind", "book"), ("q", "a&b")])

@@ -97,7 +97,7 @@ class OpenAIModel(Model):
             "auto" finds out which works.
         options: More fields for each request, such as `{"reasoning_effort": "low"}`. They replace
             Agora's own, so `{"stream": False}` turns streaming off.
-        max_tokens: The most tokens in a reply, reasoning included.
+        max_tokens: The most tokens in a reply, reasoning included. Default: 32,768.
         headers: More HTTP headers for each request, such as Azure's `api-key`.
         query: Parameters for each request's URL, such as Azure's `api-version`.
         api: "chat" for chat completions, or "responses" for the Responses API, which keeps a

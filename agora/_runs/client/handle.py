@@ -50,7 +50,7 @@ class Controller:
         self._send(control_id, "steer", text=text)
 
     def answer(self, request_id: str, option: str, *, control_id: str | None = None) -> None:
-        """Answer an `approval_requested` event with one of its options, or any text if it has none."""
+        """Answer an `approval_requested` event with one of its options, or else with any text."""
         self._send(control_id, "answer", request=request_id, option=option)
 
     def _send(self, control_id: str | None, kind: str, **texts: Any) -> None:

@@ -68,8 +68,6 @@ def make_request(operation: Operation, arguments: dict[str, Any]) -> Request:
     arguments = _in_standard_base64(arguments, shapes.root, shapes)
     template, _, fixed_query = entry.path.partition("?")
     request = Request(entry.method, "", headers={"Accept": operation.result.accept})
-    if fixed_query:
-        request.query.append(quote(fixed_query, safe="%&=,"))
 
     path_values = {}
     for name, parameter in signature.parameters.items():
@@ -82,8 +80,10 @@ def make_request(operation: Operation, arguments: dict[str, Any]) -> Request:
             raise error.inside(name) from None
     matrices = {each.name for each in signature.parameters.values() if each.style.name == "matrix"}
     request.path = _fill(template, path_values, matrices)
-    if path_values:
-        _refuse_other_readings(operation, path_values)
+    if fixed_query:
+        request.query.insert(0, _fill_query(fixed_query, path_values))
+    if in_path := {name: path_values[name] for name in PLACEHOLDER.findall(template)}:
+        _refuse_other_readings(operation, in_path)
     _add_body(request, signature, arguments)
     return request
 
@@ -133,6 +133,14 @@ def _fill(template: str, values: dict[str, str], matrices: set[str]) -> str:
         else:
             # A matrix is spelt with semicolons. In any other value, some servers would cut there.
             pieces[index] = quote(values[piece], safe=",=;" if piece in matrices else ",=")
+    return "".join(pieces)
+
+
+def _fill_query(template: str, values: dict[str, str]) -> str:
+    """Do the same for a query, which some specifications write as part of the path."""
+    pieces = PLACEHOLDER.split(template)
+    pieces[::2] = [quote(text, safe="%&=,") for text in pieces[::2]]
+    pieces[1::2] = [quote(values[name], safe="") for name in pieces[1::2]]
     return "".join(pieces)
 
 
