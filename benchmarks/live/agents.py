@@ -108,7 +108,7 @@ def searches_for_a_tool(model):
 
 def goes_on_when_shortened(model):
     """The session's first run no longer fits, and the answer is in its second."""
-    agent = agora.Agent("aide", model=model, instructions="Be brief.", max_context_tokens=500)
+    agent = agora.Agent("aide", model=model, instructions="Be brief.", max_context_tokens=300)
     for prompt in ("Say OK. " + "This is padding. " * 80, "My cat is called Bramble. Say OK."):
         agent.run(prompt, session_id="s").result()
     run = agent.run("What is my cat called?", session_id="s")
