@@ -855,41 +855,41 @@ COPY agora.agora_format (version, queue) FROM stdin;
 --
 
 COPY agora.events (run, sequence, kind, data, "time") FROM stdin;
-1	1	queued	{}	1798690365.1877575
-1	2	started	{}	1798690365.1986284
-1	3	completed	{}	1798690365.21079
-2	1	queued	{}	1798690365.2279088
-2	2	started	{}	1798690365.2365253
-2	3	usage	{"input_tokens":14,"output_tokens":1,"model_calls":1,"tool_calls":0,"children":0,"estimated":true}	1798690365.244065
-2	4	text_delta	{"text":"one"}	1798690365.245242
-2	5	completed	{}	1798690365.247862
-3	1	queued	{}	1798690365.2523112
-4	1	queued	{}	1798690365.2634656
-3	2	started	{}	1798690365.2650554
-4	2	started	{}	1798690365.2695625
-3	3	usage	{"input_tokens":107,"output_tokens":12,"model_calls":1,"tool_calls":1,"children":0,"estimated":true}	1798690365.2766168
-3	4	tool_started	{"tool":"task","arguments":{"agent":"payer","prompt":"Pay"}}	1798690365.2808268
-3	5	usage	{"input_tokens":107,"output_tokens":12,"model_calls":1,"tool_calls":1,"children":1,"estimated":true}	1798690365.2863746
-4	3	approval_requested	{"id":"75f530939333031d5056d820","prompt":"Go?","options":["yes"]}	1798690365.286822
-5	1	queued	{}	1798690365.291189
-5	2	started	{}	1798690365.2951553
-3	6	child_started	{"run":"01a2ca4cdf699d378b1bea53cde34b2a","agent":"payer"}	1798690365.2976677
-5	3	usage	{"input_tokens":37,"output_tokens":2,"model_calls":1,"tool_calls":1,"children":0,"estimated":true}	1798690365.3058476
-3	7	usage	{"input_tokens":144,"output_tokens":14,"model_calls":2,"tool_calls":2,"children":1,"estimated":true}	1798690365.309377
-5	4	approval_requested	{"agent":"payer","tool":"pay","arguments":{},"id":"4721bd9896e683aee97420db","prompt":"May payer call pay with {}?","options":["approve","deny"]}	1798690365.311422
-3	8	approval_requested	{"run":"01a2ca4cdf699d378b1bea53cde34b2a","agent":"payer","tool":"pay","arguments":{},"id":"a7f230f2147465f902c7700b","prompt":"May payer call pay with {}?","options":["approve","deny"],"child":"01a2ca4cdf699d378b1bea53cde34b2a"}	1798690365.316214
-4	4	steering	{"text":"quickly"}	1798690365.3249495
-3	9	resumed	{}	1798690365.3542342
-4	5	resumed	{}	1798690365.359979
-5	5	resumed	{}	1798690365.3643806
-6	1	queued	{}	1798690365.4155312
-6	2	started	{}	1798690365.4314177
-6	3	sleeping	{"until":1798690365.443138}	1798690365.445629
-6	4	approval_requested	{"id":"a1f4b7c57abb1b5423f4fe7c","prompt":"Pay?","options":["yes"],"approvers":["maria"],"expires":6798690365.446951}	1798690365.4499226
-6	5	suspended	{}	1798690365.4517174
-7	1	queued	{}	1798690365.5021274
-8	1	queued	{}	1798690365.5146334
-9	1	queued	{}	1798690365.5230405
+1	1	queued	{}	1798696400.2365434
+1	2	started	{}	1798696400.283785
+1	3	completed	{}	1798696400.3089817
+2	1	queued	{}	1798696400.3504953
+2	2	started	{}	1798696400.3566668
+2	3	usage	{"input_tokens":14,"output_tokens":1,"model_calls":1,"tool_calls":0,"children":0,"estimated":true}	1798696400.3731177
+2	4	text_delta	{"text":"one"}	1798696400.3752637
+2	5	completed	{}	1798696400.3849764
+3	1	queued	{}	1798696400.393591
+4	1	queued	{}	1798696400.4158676
+3	2	started	{}	1798696400.4237907
+4	2	started	{}	1798696400.436848
+3	3	usage	{"input_tokens":107,"output_tokens":12,"model_calls":1,"tool_calls":1,"children":0,"estimated":true}	1798696400.4530637
+3	4	tool_started	{"tool":"task","arguments":{"agent":"payer","prompt":"Pay"}}	1798696400.4635615
+4	3	approval_requested	{"id":"75f530939333031d5056d820","prompt":"Go?","options":["yes"]}	1798696400.466475
+3	5	usage	{"input_tokens":107,"output_tokens":12,"model_calls":1,"tool_calls":1,"children":1,"estimated":true}	1798696400.4764202
+5	1	queued	{}	1798696400.4898214
+5	2	started	{}	1798696400.4979255
+3	6	child_started	{"run":"01a2caa8f664a796ede490d9c27a52ec","agent":"payer"}	1798696400.5048048
+5	3	usage	{"input_tokens":36,"output_tokens":2,"model_calls":1,"tool_calls":1,"children":0,"estimated":true}	1798696400.526601
+5	4	approval_requested	{"agent":"payer","tool":"pay","arguments":{},"id":"4721bd9896e683aee97420db","prompt":"May payer call pay with {}?","options":["approve","deny"]}	1798696400.5417743
+3	7	usage	{"input_tokens":143,"output_tokens":14,"model_calls":2,"tool_calls":2,"children":1,"estimated":true}	1798696400.5453916
+3	8	approval_requested	{"run":"01a2caa8f664a796ede490d9c27a52ec","agent":"payer","tool":"pay","arguments":{},"id":"d4153aae5e010029858803b9","prompt":"May payer call pay with {}?","options":["approve","deny"],"child":"01a2caa8f664a796ede490d9c27a52ec"}	1798696400.5512338
+4	4	steering	{"text":"quickly"}	1798696400.5987215
+3	9	resumed	{}	1798696400.6439145
+4	5	resumed	{}	1798696400.6619928
+5	5	resumed	{}	1798696400.6674378
+6	1	queued	{}	1798696400.829095
+6	2	started	{}	1798696400.850767
+6	3	sleeping	{"until":1798696400.8788173}	1798696400.8872464
+6	4	approval_requested	{"id":"d300434c3dda1f3d87fba091","prompt":"Pay?","options":["yes"],"approvers":["maria"],"expires":6798696400.888546}	1798696400.898795
+6	5	suspended	{}	1798696400.9023335
+7	1	queued	{}	1798696401.0574813
+8	1	queued	{}	1798696401.0880542
+9	1	queued	{}	1798696401.1084802
 \.
 
 
@@ -916,23 +916,23 @@ COPY agora.journal (run, name, value) FROM stdin;
 2	["step turn #1"]	{"repeatable":true,"result":{"text":"one","calls":[],"provider_data":{},"call_provider_data":[],"granted":0,"cost":{"model_calls":1,"input_tokens":14,"output_tokens":1,"estimated":true}}}
 3	input	{"prompt":"Go"}
 4	input	{}
+4	["step word #1"]	{"result":"old"}
 3	["step turn #1"]	{"repeatable":true,"result":{"text":"","calls":[["task",{"agent":"payer","prompt":"Pay"},""]],"provider_data":{},"call_provider_data":[{}],"granted":1,"cost":{"model_calls":1,"input_tokens":107,"output_tokens":12,"estimated":true}}}
 3	["tool_started task 0649b084d294fc5f85bc4b35bcc864bd #1"]	{}
-3	["step task 0649b084d294fc5f85bc4b35bcc864bd #1"]	{"repeatable":true}
-4	["step word #1"]	{"result":"old"}
 4	["ask 49096b9296d65cb1fea1cf25 #1"]	{}
+3	["step task 0649b084d294fc5f85bc4b35bcc864bd #1"]	{"repeatable":true}
 3	input ["step task 0649b084d294fc5f85bc4b35bcc864bd #1","child lead/payer #1"]	{"digest":"723afa394daeea97"}
 5	input	{"prompt":"Pay"}
-3	["step task 0649b084d294fc5f85bc4b35bcc864bd #1","child lead/payer #1"]	{"id":"01a2ca4cdf699d378b1bea53cde34b2a","task":"lead/payer","status":"queued","sequence":1,"requests":[],"usage":{},"created":1798690365.2898607,"deadline":11798690365.250843,"ended":null,"parent":"01a2ca4cdf426cdbf158db4f0815b148","recipient":null,"sessionId":"01a2ca4cdf691df0577d416fec041187"}
-5	account	{"spent":{"input_tokens":37,"output_tokens":2,"model_calls":1,"estimated":1,"tool_calls":1},"forfeited":{},"settled":[],"out":{}}
-5	["step turn #1"]	{"repeatable":true,"result":{"text":"","calls":[["pay","{}",""]],"provider_data":{},"call_provider_data":[{}],"granted":1,"cost":{"model_calls":1,"input_tokens":37,"output_tokens":2,"estimated":true}}}
+3	["step task 0649b084d294fc5f85bc4b35bcc864bd #1","child lead/payer #1"]	{"id":"01a2caa8f664a796ede490d9c27a52ec","task":"lead/payer","status":"queued","sequence":1,"requests":[],"usage":{},"created":1798696400.4847722,"deadline":11798696400.391344,"ended":null,"parent":"01a2caa8f60784ea5dd93c74d4a02495","recipient":null,"sessionId":"01a2caa8f664781c70a4535b1fe7652c"}
+5	account	{"spent":{"input_tokens":36,"output_tokens":2,"model_calls":1,"estimated":1,"tool_calls":1},"forfeited":{},"settled":[],"out":{}}
+5	["step turn #1"]	{"repeatable":true,"result":{"text":"","calls":[["pay","{}",""]],"provider_data":{},"call_provider_data":[{}],"granted":1,"cost":{"model_calls":1,"input_tokens":36,"output_tokens":2,"estimated":true}}}
 5	["ask b165b43eaea06c05a8cb7cfc #1"]	{}
-3	account	{"spent":{"input_tokens":107,"output_tokens":12,"model_calls":1,"estimated":1,"tool_calls":1,"children":1},"forfeited":{},"settled":[],"out":{"c1625c0e809e203c":{"limits":{"max_turns":224.0,"max_tool_calls":899.0,"max_children":99,"max_depth":4,"max_concurrent":8},"reattaches":true,"heard":{"input_tokens":37,"output_tokens":2,"model_calls":1,"tool_calls":1,"estimated":1}}}}
-4	control 01a2ca4cdf8acfd99d1a315de53b9dcd	
+3	account	{"spent":{"input_tokens":107,"output_tokens":12,"model_calls":1,"estimated":1,"tool_calls":1,"children":1},"forfeited":{},"settled":[],"out":{"c1625c0e809e203c":{"limits":{"max_turns":224.0,"max_tool_calls":899.0,"max_children":99,"max_depth":4,"max_concurrent":8},"reattaches":true,"heard":{"input_tokens":36,"output_tokens":2,"model_calls":1,"tool_calls":1,"estimated":1}}}}
+4	control 01a2caa8f6c69aa7a3071ae4ddabd9e0	
 6	input	{}
 6	["step word #1"]	{"result":"old"}
-6	["sleep timer #1"]	{"until":1798690365.443138}
-6	["ask a83bad6fd861315d72353d8a #1"]	{"expires":6798690365.446951}
+6	["sleep timer #1"]	{"until":1798696400.8788173}
+6	["ask 2b622380a840f75e6a23cc50 #1"]	{"expires":6798696400.888546}
 6	approver maria	
 7	input	"fig"
 8	input	"nut"
@@ -945,24 +945,24 @@ COPY agora.journal (run, name, value) FROM stdin;
 --
 
 COPY agora.procrastinate_events (id, job_id, type, at) FROM stdin;
-5	3	deferred	2026-12-31 04:12:45.250963+00
-6	3	started	2026-12-31 04:12:45.255311+00
-7	4	deferred	2026-12-31 04:12:45.261174+00
-8	4	started	2026-12-31 04:12:45.267117+00
-9	5	deferred	2026-12-31 04:12:45.290015+00
-10	5	started	2026-12-31 04:12:45.293496+00
+5	3	deferred	2026-12-31 05:53:20.391683+00
+6	4	deferred	2026-12-31 05:53:20.414111+00
+7	3	started	2026-12-31 05:53:20.41366+00
+8	4	started	2026-12-31 05:53:20.429736+00
+9	5	deferred	2026-12-31 05:53:20.485079+00
+10	5	started	2026-12-31 05:53:20.493439+00
 11	3	scheduled	2000-01-01 00:00:00+00
-12	3	deferred_for_retry	2026-12-31 04:12:45.353723+00
+12	3	deferred_for_retry	2026-12-31 05:53:20.643139+00
 13	4	scheduled	2000-01-01 00:00:00+00
-14	4	deferred_for_retry	2026-12-31 04:12:45.359179+00
+14	4	deferred_for_retry	2026-12-31 05:53:20.661195+00
 15	5	scheduled	2000-01-01 00:00:00+00
-16	5	deferred_for_retry	2026-12-31 04:12:45.363303+00
+16	5	deferred_for_retry	2026-12-31 05:53:20.666043+00
 17	3	scheduled	2000-01-01 00:00:00+00
 18	4	scheduled	2000-01-01 00:00:00+00
 19	5	scheduled	2000-01-01 00:00:00+00
-22	7	deferred	2026-12-31 04:12:45.500042+00
-23	8	deferred	2026-12-31 04:12:45.513799+00
-24	9	deferred	2026-12-31 04:12:45.519671+00
+22	7	deferred	2026-12-31 05:53:21.052991+00
+23	8	deferred	2026-12-31 05:53:21.085688+00
+24	9	deferred	2026-12-31 05:53:21.106622+00
 \.
 
 
@@ -971,12 +971,12 @@ COPY agora.procrastinate_events (id, job_id, type, at) FROM stdin;
 --
 
 COPY agora.procrastinate_jobs (id, queue_name, task_name, priority, lock, queueing_lock, args, status, scheduled_at, attempts, abort_requested, worker_id) FROM stdin;
-3	09582f41f1aca5b5db3ac075	09582f41f1aca5b5db3ac075	1	88e935522c7bfca185f2bba6eb5fa50928fad2601e7fd3bf536f5907c875f03e	\N	{"run": "01a2ca4cdf426cdbf158db4f0815b148"}	todo	2000-01-01 00:00:00+00	1	f	\N
-4	09582f41f1aca5b5db3ac075	09582f41f1aca5b5db3ac075	1	\N	\N	{"run": "01a2ca4cdf4c9547fc6843a1be1d3888"}	todo	2000-01-01 00:00:00+00	1	f	\N
-5	09582f41f1aca5b5db3ac075	09582f41f1aca5b5db3ac075	1	a354b5b32ec74de6369e2873fa9e7258e905925d24d2bd15246c30482417f96a	\N	{"run": "01a2ca4cdf699d378b1bea53cde34b2a"}	todo	2000-01-01 00:00:00+00	1	f	\N
-7	09582f41f1aca5b5db3ac075	09582f41f1aca5b5db3ac075	1	3cf61e8fd6986040682d80c30fc9a150c78cca727fbc266d00a7144cc9dac241	\N	{"run": "01a2ca4ce0390c0ee70b7b805a816f11"}	todo	\N	0	f	\N
-8	09582f41f1aca5b5db3ac075	09582f41f1aca5b5db3ac075	0	3cf61e8fd6986040682d80c30fc9a150c78cca727fbc266d00a7144cc9dac241	\N	{"run": "01a2ca4ce0493edb9e44887a1bc8f9da"}	todo	\N	0	f	\N
-9	09582f41f1aca5b5db3ac075	09582f41f1aca5b5db3ac075	0	3cf61e8fd6986040682d80c30fc9a150c78cca727fbc266d00a7144cc9dac241	\N	{"run": "01a2ca4ce04f38f7804330bbb43364b1"}	todo	\N	0	f	\N
+3	09582f41f1aca5b5db3ac075	09582f41f1aca5b5db3ac075	1	8b61f78d1387ebb8a0e1d356795723138e14e3d6117b440adb660c4414b57974	\N	{"run": "01a2caa8f60784ea5dd93c74d4a02495"}	todo	2000-01-01 00:00:00+00	1	f	\N
+4	09582f41f1aca5b5db3ac075	09582f41f1aca5b5db3ac075	1	\N	\N	{"run": "01a2caa8f61d3d19ddbb66972c07cf9a"}	todo	2000-01-01 00:00:00+00	1	f	\N
+5	09582f41f1aca5b5db3ac075	09582f41f1aca5b5db3ac075	1	85bcfa4a5e5410f050550a166dd2f5e68bc4836c45c62a67f9489a666e5c7b8e	\N	{"run": "01a2caa8f664a796ede490d9c27a52ec"}	todo	2000-01-01 00:00:00+00	1	f	\N
+7	09582f41f1aca5b5db3ac075	09582f41f1aca5b5db3ac075	1	3cf61e8fd6986040682d80c30fc9a150c78cca727fbc266d00a7144cc9dac241	\N	{"run": "01a2caa8f8963d53201c2e7dfab29435"}	todo	\N	0	f	\N
+8	09582f41f1aca5b5db3ac075	09582f41f1aca5b5db3ac075	0	3cf61e8fd6986040682d80c30fc9a150c78cca727fbc266d00a7144cc9dac241	\N	{"run": "01a2caa8f8bd0cb88a7cf79411db032f"}	todo	\N	0	f	\N
+9	09582f41f1aca5b5db3ac075	09582f41f1aca5b5db3ac075	0	3cf61e8fd6986040682d80c30fc9a150c78cca727fbc266d00a7144cc9dac241	\N	{"run": "01a2caa8f8d2066d331569168d2c260b"}	todo	\N	0	f	\N
 \.
 
 
@@ -1003,11 +1003,11 @@ COPY agora.procrastinate_workers (id, last_heartbeat) FROM stdin;
 COPY agora.records (kind, key, owner, expires, value) FROM stdin;
 binding	acdf1eccbc19db52	sender:twice	\N	{"side":"sender","task":"twice","target":"local:shop","rung":"mapped","fingerprint":"312a40c452fd0b2827873fbeec965a6c","protocol":"37239f008606d3cec73749b36f0060c7187c7e6c","document":null,"mapping":{"arguments":{"number":"n"},"result":{"$":"$"}},"routine":null,"arguments":[],"calls":["double"],"checks":["types","effect","names","values","constants","units","currency","pages"],"relies_on":{"double":{"description":"","effect":"unknown","argument n":"integer","result $":"integer"}},"approval":null}
 state	["shop","basket","ann"]		\N	{"names":["tea"]}
-conversation	3mKc7NjigoLvjQN9xVb0MjgKJyZJTxpi-1a2ca4cdf25	["shop",null]	11798690366	{"owner":"[\\"shop\\",null]","protocol":"28b0ab0b0f5ab0ab81828ccb42650f4588da62a2","turns":1,"state":{"n":1},"transcript":[]}
-session	fc6a03ad764e7025a29cfcf70baa05dbae90a684f6c0c41ccf70f4676d08b492 00000000000000000002	fc6a03ad764e7025a29cfcf70baa05dbae90a684f6c0c41ccf70f4676d08b492	11798690365.247404	[{"role":"user","content":"one"},{"role":"assistant","content":"one"}]
-publication	["shop","","01a2ca4ce018e49390bfd10fc6d4791c"]		11798690365.495926	"cd082b06081f1adab37b1a68ba45f5ff"
-publication	["shop","","01a2ca4ce047b470a1e8242490151001"]		11798690365.51292	"13f2ec4500e634e1d454968d12ab0cdb"
-publication	["shop","","01a2ca4ce04eba1597fa2f48ebfaffc5"]		11798690365.51907	"50f2cf28f6874dee8f9ddb6ec9c2b406"
+conversation	MQFvOwkjmOBwfKTpKy-94kqyBtKS7VgO-1a2caa8f5d9	["shop",null]	11798696401	{"owner":"[\\"shop\\",null]","protocol":"28b0ab0b0f5ab0ab81828ccb42650f4588da62a2","turns":1,"state":{"n":1},"transcript":[]}
+session	fc6a03ad764e7025a29cfcf70baa05dbae90a684f6c0c41ccf70f4676d08b492 00000000000000000002	fc6a03ad764e7025a29cfcf70baa05dbae90a684f6c0c41ccf70f4676d08b492	11798696400.384155	[{"role":"user","content":"one"},{"role":"assistant","content":"one"}]
+publication	["shop","","01a2caa8f81d1a16d8b41a18b8431802"]		11798696401.033037	"cd082b06081f1adab37b1a68ba45f5ff"
+publication	["shop","","01a2caa8f8b8d4efbd59afa6c9135e0d"]		11798696401.083252	"13f2ec4500e634e1d454968d12ab0cdb"
+publication	["shop","","01a2caa8f8cc44e78fd688cbb2bc339d"]		11798696401.105461	"50f2cf28f6874dee8f9ddb6ec9c2b406"
 \.
 
 
@@ -1016,15 +1016,15 @@ publication	["shop","","01a2ca4ce04eba1597fa2f48ebfaffc5"]		11798690365.51907	"5
 --
 
 COPY agora.runs (serial, id, receiver, caller, task, address, parent, key, digest, durable, details, created, deadline, status, worker, job, attempt, crashes, sequence, controls, cancelling, requests, usage, output, error, ended, wakes) FROM stdin;
-1	01a2ca4cdf00337872e334bc77c3509d	shop		basket	["basket","ann"]	\N	tea	133ae3fcc2c5ea61096168161039d7ea	0	{"recipient":{"type":"basket","key":"ann"},"type":"str"}	1798690365.1848218	11798690365.184822	completed	1	1	01a2ca4cdf0c0ed79c2af934369bece5	0	3	0	0	[]	{}	["tea"]	\N	1798690365.2107837	0
-2	01a2ca4cdf2a3ec9f85f7e986654feb7	shop		echo	["session","","echo","session"]	\N	\N	\N	1	{"sessionId":"session","forOwner":true}	1798690365.22666	11798690365.22666	completed	1	2	01a2ca4cdf3377a19d4ec8ccc1aad0f1	0	5	0	0	[]	{"input_tokens":14,"output_tokens":1,"model_calls":1,"tool_calls":0,"children":0,"estimated":true}	"one"	\N	1798690365.247854	0
-3	01a2ca4cdf426cdbf158db4f0815b148	shop		lead	["session","","lead","01a2ca4cdf4280d17cb0bf4f9930569f"]	\N	lead	f2934d576619a86afd921ab7972af531	1	{"forOwner":true,"sessionId":"01a2ca4cdf4280d17cb0bf4f9930569f"}	1798690365.2507257	11798690365.250725	queued	1	3	\N	0	9	0	0	[{"run":"01a2ca4cdf699d378b1bea53cde34b2a","agent":"payer","tool":"pay","arguments":{},"id":"a7f230f2147465f902c7700b","prompt":"May payer call pay with {}?","options":["approve","deny"],"child":"01a2ca4cdf699d378b1bea53cde34b2a"}]	{"input_tokens":144,"output_tokens":14,"model_calls":2,"tool_calls":2,"children":1,"estimated":true}	\N	\N	\N	0
-4	01a2ca4cdf4c9547fc6843a1be1d3888	shop		order	\N	\N	order	ae8df1479ea9f08d4917ae21c9b47ce6	1	{}	1798690365.260969	11798690365.26097	queued	1	4	\N	0	5	1	0	[{"id":"75f530939333031d5056d820","prompt":"Go?","options":["yes"]}]	{}	\N	\N	\N	0
-6	01a2ca4cdfe4ac5c77c17209c5d1eda6	office	ann	claim	\N	\N	claim	e5ec5c0e24892758e5877e49d50cdd1a	1	{"suspends":true,"awaits":null}	1798690365.4120414	11798690365.41204	waiting	2	\N	\N	0	5	0	0	[{"id":"a1f4b7c57abb1b5423f4fe7c","prompt":"Pay?","options":["yes"],"approvers":["maria"],"expires":6798690365.446951}]	{}	\N	\N	\N	6798690365.446951
-5	01a2ca4cdf699d378b1bea53cde34b2a	shop		lead/payer	["session","","lead/payer","01a2ca4cdf691df0577d416fec041187"]	01a2ca4cdf426cdbf158db4f0815b148	e8f78fc648215d2e2f2534bab4af76a9f074d7ffa01091005b892cababc49cbb	8977fc77bb585b244f8f3c3d3b3475a8	1	{"unlisted":true,"forOwner":true,"sessionId":"01a2ca4cdf691df0577d416fec041187","depth":1,"ancestors":["01a2ca4cdf426cdbf158db4f0815b148"],"budget":{"max_turns":224.0,"max_tool_calls":899.0,"max_children":99,"max_depth":4,"max_concurrent":8}}	1798690365.2898607	11798690365.250843	queued	1	5	\N	0	5	0	0	[{"agent":"payer","tool":"pay","arguments":{},"id":"4721bd9896e683aee97420db","prompt":"May payer call pay with {}?","options":["approve","deny"]}]	{"input_tokens":37,"output_tokens":2,"model_calls":1,"tool_calls":1,"children":0,"estimated":true}	\N	\N	\N	0
-7	01a2ca4ce0390c0ee70b7b805a816f11	shop		basket	["basket","bob"]	\N	6fccc6c40963107cf869a85275ef2b11e226ad4e25ca940049bada2fcbc13cb9	cd88a0d88d8fd4b531fc9169441bad26	0	{"recipient":{"type":"basket","key":"bob"},"type":"str"}	1798690365.4975326	11798690365.497532	queued		7	\N	0	1	0	0	[]	{}	\N	\N	\N	0
-8	01a2ca4ce0493edb9e44887a1bc8f9da	shop		basket	["basket","bob"]	\N	ff0909709a7f711b1483f6e12ff8e7819c7a1086ec31e7278519b4dd4574f0c1	29f3ee2f6499d405887114b891c2d7e5	0	{"recipient":{"type":"basket","key":"bob"},"type":"str"}	1798690365.5135784	11798690365.513578	queued		8	\N	0	1	0	0	[]	{}	\N	\N	\N	0
-9	01a2ca4ce04f38f7804330bbb43364b1	shop		basket	["basket","bob"]	\N	270b92e237529d416656aa86b74b6397a7eab4f3f6a59e7e798ca924dc483a7d	111ee3fd2ac2e3ef6c10107e8e398097	0	{"recipient":{"type":"basket","key":"bob"},"type":"str"}	1798690365.5195286	11798690365.51953	queued		9	\N	0	1	0	0	[]	{}	\N	\N	\N	0
+4	01a2caa8f61d3d19ddbb66972c07cf9a	shop		order	\N	\N	order	ae8df1479ea9f08d4917ae21c9b47ce6	1	{}	1798696400.4137082	11798696400.413708	queued	1	4	\N	0	5	1	0	[{"id":"75f530939333031d5056d820","prompt":"Go?","options":["yes"]}]	{}	\N	\N	\N	0
+1	01a2caa8f563eb2654d81ea4b5d1c403	shop		basket	["basket","ann"]	\N	tea	133ae3fcc2c5ea61096168161039d7ea	0	{"recipient":{"type":"basket","key":"ann"},"type":"str"}	1798696400.227036	11798696400.227036	completed	1	1	01a2caa8f599f06cccf9f5e5a7dd614d	0	3	0	0	[]	{}	["tea"]	\N	1798696400.308967	0
+5	01a2caa8f664a796ede490d9c27a52ec	shop		lead/payer	["session","","lead/payer","01a2caa8f664781c70a4535b1fe7652c"]	01a2caa8f60784ea5dd93c74d4a02495	c0eba3be3256450c5c1e3e05053693223ffa178407f53642e1ecc7d572bd7168	8977fc77bb585b244f8f3c3d3b3475a8	1	{"unlisted":true,"forOwner":true,"sessionId":"01a2caa8f664781c70a4535b1fe7652c","depth":1,"ancestors":["01a2caa8f60784ea5dd93c74d4a02495"],"budget":{"max_turns":224.0,"max_tool_calls":899.0,"max_children":99,"max_depth":4,"max_concurrent":8}}	1798696400.4847722	11798696400.391344	queued	1	5	\N	0	5	0	0	[{"agent":"payer","tool":"pay","arguments":{},"id":"4721bd9896e683aee97420db","prompt":"May payer call pay with {}?","options":["approve","deny"]}]	{"input_tokens":36,"output_tokens":2,"model_calls":1,"tool_calls":1,"children":0,"estimated":true}	\N	\N	\N	0
+2	01a2caa8f5ddc935b4510fdf5bec9e89	shop		echo	["session","","echo","session"]	\N	\N	\N	1	{"sessionId":"session","forOwner":true}	1798696400.3493638	11798696400.349363	completed	1	2	01a2caa8f5e38a7a3edff152e15ffe45	0	5	0	0	[]	{"input_tokens":14,"output_tokens":1,"model_calls":1,"tool_calls":0,"children":0,"estimated":true}	"one"	\N	1798696400.384964	0
+3	01a2caa8f60784ea5dd93c74d4a02495	shop		lead	["session","","lead","01a2caa8f6063fe3a7b969cf754e6387"]	\N	lead	f2934d576619a86afd921ab7972af531	1	{"forOwner":true,"sessionId":"01a2caa8f6063fe3a7b969cf754e6387"}	1798696400.3910751	11798696400.391075	queued	1	3	\N	0	9	0	0	[{"run":"01a2caa8f664a796ede490d9c27a52ec","agent":"payer","tool":"pay","arguments":{},"id":"d4153aae5e010029858803b9","prompt":"May payer call pay with {}?","options":["approve","deny"],"child":"01a2caa8f664a796ede490d9c27a52ec"}]	{"input_tokens":143,"output_tokens":14,"model_calls":2,"tool_calls":2,"children":1,"estimated":true}	\N	\N	\N	0
+6	01a2caa8f7b313d48d079c7433af48b8	office	ann	claim	\N	\N	claim	e5ec5c0e24892758e5877e49d50cdd1a	1	{"suspends":true,"awaits":null}	1798696400.8194442	11798696400.819445	waiting	2	\N	\N	0	5	0	0	[{"id":"d300434c3dda1f3d87fba091","prompt":"Pay?","options":["yes"],"approvers":["maria"],"expires":6798696400.888546}]	{}	\N	\N	\N	6798696400.888546
+7	01a2caa8f8963d53201c2e7dfab29435	shop		basket	["basket","bob"]	\N	aed7fc4aece4ff3a51b83cf376fc6d57de56b16fc92092b7205717266fd9058d	cd88a0d88d8fd4b531fc9169441bad26	0	{"recipient":{"type":"basket","key":"bob"},"type":"str"}	1798696401.0468447	11798696401.046844	queued		7	\N	0	1	0	0	[]	{}	\N	\N	\N	0
+8	01a2caa8f8bd0cb88a7cf79411db032f	shop		basket	["basket","bob"]	\N	feafa85c1015e0ddb9a0e921d880a7a8e908f95d373a34750164352d49414bb7	29f3ee2f6499d405887114b891c2d7e5	0	{"recipient":{"type":"basket","key":"bob"},"type":"str"}	1798696401.085394	11798696401.085394	queued		8	\N	0	1	0	0	[]	{}	\N	\N	\N	0
+9	01a2caa8f8d2066d331569168d2c260b	shop		basket	["basket","bob"]	\N	bc127d897d281614ef23246585be2544d8743f22af9222161c39a99222dbc540	111ee3fd2ac2e3ef6c10107e8e398097	0	{"recipient":{"type":"basket","key":"bob"},"type":"str"}	1798696401.1063526	11798696401.106352	queued		9	\N	0	1	0	0	[]	{}	\N	\N	\N	0
 \.
 
 
