@@ -173,6 +173,8 @@ class Sender:
                 them when it is learnt or verified, if its tasks are known only to read.
             raises: Subclasses of `TaskError`. An error with the `code` of one is raised as it.
         """
+        if not isinstance(self, Sender):
+            raise SchemaError("Make `sender = agora.Sender()` first, and write `@sender.task`.")
         if isinstance(function, str) and task_id is None:
             task_id = function
             function = None

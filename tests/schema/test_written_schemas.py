@@ -141,6 +141,11 @@ def test_a_bad_schema_is_refused_at_decoration(receiver, schema, cause):
         receiver(task_id="f", input_schema=schema)(lambda a: None)
 
 
+def test_a_stub_needs_a_sender_and_not_its_class():
+    with fails("invalid_schema", "agora.Sender", agora.SchemaError):
+        agora.Sender.task(lambda: None)
+
+
 def test_a_slow_pattern_takes_linear_time(remote):
     schema = {"properties": {"text": {"type": "string", "pattern": "^(a+)+$"}}}
     with fails("invalid_input", "pattern"):
