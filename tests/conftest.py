@@ -32,13 +32,36 @@ settings.load_profile("seeded")
 #: A test that uses one of these is slow, and so is one that asks for a store on PostgreSQL.
 SLOW_FIXTURES = {"browser", "gitea", "postgres_server", "sources"}
 SLOW_STORES = ("postgres", "pgbouncer")
+#: So are the tests at these paths, which run other libraries as peers, or start many processes.
+SLOW_PATHS = (
+    "tests/a2a/test_calling",
+    "tests/cli/test_stubs",
+    "tests/compat/test_frameworks",
+    "tests/conformance/test_command",
+    "tests/conformance/test_node",
+    "tests/conformance/test_receivers",
+    "tests/conformance/test_senders",
+    "tests/interop/",
+    "tests/mcp/",
+    "tests/openapi/test_real_servers",
+    "tests/receiver/test_exiting",
+    "tests/release/test_installing",
+    "tests/release/test_peers",
+    "tests/runs/test_crashes",
+    "tests/test_docs",
+    "tests/test_tutorial",
+)
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
         parameters = item.callspec.params if hasattr(item, "callspec") else {}
-        if SLOW_FIXTURES & set(item.fixturenames) or parameters.get("store") in SLOW_STORES:
+        if (
+            SLOW_FIXTURES & set(item.fixturenames)
+            or parameters.get("store") in SLOW_STORES
+            or item.nodeid.startswith(SLOW_PATHS)
+        ):
             item.add_marker(pytest.mark.slow)
 
 

@@ -77,7 +77,6 @@ class Reader:
         self._run_id = match[1] if match.groups() else self._run_id
 
 
-@pytest.mark.slow
 @pytest.mark.timeout(600)
 def test_the_tutorial_works_with_only_the_built_package(cleanup, tmp_path, monkeypatch):
     def uv(*arguments):

@@ -18,7 +18,7 @@ from tests.conftest import require
 from tests.support import ROOT
 from tests.support.processes import with_servers
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
+pytestmark = pytest.mark.timeout(600)
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 OLDEST, *_, NEWEST = re.findall(r"Python :: (3\.\d+)", str(PROJECT["classifiers"]))
@@ -75,9 +75,9 @@ def source_in(form):
 
 
 def lowest_versions(python, extras):
-    """Write a file of constraints that holds each of our own dependencies at its lower bound."""
+    """Write constraints that hold our own dependencies as low as the others let them go."""
     chosen = [word for extra in extras for word in ("--extra", extra)]
-    options = ["--python", python, "--resolution", "lowest-direct", "--no-deps", *chosen]
+    options = ["--python", python, "--resolution", "lowest-direct", *chosen]
     Path("lowest.txt").write_text(uv("pip", "compile", *options, ROOT / "pyproject.toml"))
     return ["--constraint", "lowest.txt"]
 

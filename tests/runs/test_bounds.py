@@ -1,6 +1,7 @@
 """What is accepted can be read, and every wait for it ends."""
 
 import asyncio
+import itertools
 import json
 import threading
 import tracemalloc
@@ -130,11 +131,12 @@ def silent(fake_peer, cleanup):
     released = threading.Event()
 
     def answer(request):
-        if len(peer.requests) > 1:
+        if next(answered):
             released.wait()
         return 200, {"status": "success", "body": {"id": "r1", "status": "running", "sequence": 2}}
 
-    peer = fake_peer(answer)
+    answered = itertools.count()
+    peer = fake_peer(answer, wellknown={})
     cleanup.callback(released.set)
     return peer.url
 

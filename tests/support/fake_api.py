@@ -61,7 +61,8 @@ class FakeApi(FakePeer):
             return 200, (self.spec if is_text else json.dumps(self.spec)).encode()
         if request.path in self.files:
             return self.files[request.path]
-        if not self._has_served_spec or request.path.endswith(("/wellknown", "/")):
+        is_discovery = request.path.endswith(("/wellknown", "/", "/agent-card.json", "/agent.json"))
+        if not self._has_served_spec or is_discovery:
             return 404, b"Not found"
         self.calls.append(request)
         return self.answers.pop(0) if len(self.answers) > 1 else self.answers[0]
