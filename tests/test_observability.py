@@ -11,6 +11,7 @@ import uvicorn
 
 import agora
 from tests.support import fails
+from tests.support.fake_api import TEXT, operation, parameter, specification
 from tests.support.processes import Served, run_python
 
 APP = Path(__file__).with_name("traced_app.py")
@@ -48,6 +49,14 @@ def test_a_message_is_traced_to_its_handler():
     assert {"send clerk > messages > run clerk", "publish news > topics > run clerk"} < set(spans)
     assert spans["publish news"]["kind"] == "SpanKind.PRODUCER"
     assert spans["send clerk"]["attributes"]["messaging.destination.name"] == "clerk"
+
+
+def test_a_trace_reaches_an_openapi_service(fake_api):
+    scout = operation("scout", parameter("prompt"), returns=TEXT)
+    api = fake_api(specification({"/scout": {"get": scout}}), (200, b'"seen"'))
+    run_python(APP, "call", api.url, check=True)
+    trace_id = spans_by_path()["scout"]["context"]["trace_id"].removeprefix("0x")
+    assert trace_id in api.calls[0].headers["traceparent"]
 
 
 def test_logs_hold_no_token_argument_or_result(serve, sender, caplog):

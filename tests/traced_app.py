@@ -43,5 +43,7 @@ if __name__ == "__main__":
         sender.send_message("secret", agora.AgentId("clerk", "secret"), target=receiver)
         sender.publish_message("secret", agora.TopicId("news", "secret"), target=receiver)
         receiver.wait_for_idle()
+    elif sys.argv[1] == "call":
+        scout("secret", target=sys.argv[2])
     else:
         scout.at(sys.argv[1]).start("secret").result()
