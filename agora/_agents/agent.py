@@ -19,7 +19,7 @@ from agora._errors import SchemaError, setting_error
 from agora._models.choosing import ModelSetting, as_model
 from agora._models.toolformer import ToolformerModel
 from agora._receiver.handler import TaskHandler
-from agora._receiver.hooks import Origin
+from agora._receiver.hooks import OWN, Origin
 from agora._receiver.receiver import Receiver
 from agora._runs.client.handle import RunHandle
 from agora._runs.client.messages import codec_for
@@ -145,7 +145,7 @@ class Agent:
         with _task_lock:
             task = self._served_task or self._private_task
             if task is None:
-                task = serve(self._profile, Receiver(name=self.name, store=":memory:"), Origin())
+                task = serve(self._profile, Receiver(name=self.name, store=":memory:"), OWN)
                 object.__setattr__(self, "_private_task", task)
             return task
 

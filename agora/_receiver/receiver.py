@@ -28,7 +28,7 @@ from agora._receiver.addressed.task import Task
 from agora._receiver.auth import Auth, Authenticator
 from agora._receiver.capacity import CallsInProgress
 from agora._receiver.exiting import drain_at_exit
-from agora._receiver.hooks import Hooks, Middleware, Origin, Provider
+from agora._receiver.hooks import OWN, Hooks, Middleware, Origin, Provider
 from agora._receiver.language.foreign_protocols import ForeignProtocols
 from agora._receiver.language.receiver_model import ReceiverModel
 from agora._receiver.language.responders import ModelResponders
@@ -252,7 +252,7 @@ class Receiver:
                 )
                 receiver._registry.add(definition, durable, origin, suspend)
 
-            self._add(add, Origin())
+            self._add(add, OWN)
             return function
 
         return register if function is None else register(function)
@@ -288,7 +288,7 @@ class Receiver:
         """Serve an `Agent`: as a task under its name, which takes a `prompt`."""
         if not hasattr(agent, "_serve_on"):
             raise SchemaError("add takes an agora.Agent. For a function, use @receiver.")
-        self._add(agent._serve_on, Origin())
+        self._add(agent._serve_on, OWN)
 
     def middleware(self, function: M) -> M:
         """Put a function round every call, and hand it back. The first that is added is outermost.

@@ -12,9 +12,17 @@ from agora._receiver.masking import masking_faults
 from agora._receiver.receiver import Receiver
 from agora._server.a2a.card import write_card
 from agora._server.a2a.errors import RpcError
-from agora._server.a2a.methods import Methods, Updates, no_push_notifications
+from agora._server.a2a.methods import Methods, no_push_notifications
 from agora._wire import event_stream
-from agora._wire.a2a.objects import V03_METHODS, VERSION_HEADER, Dialect, Method, RpcCode, Update
+from agora._wire.a2a.objects import (
+    V03_METHODS,
+    VERSION_HEADER,
+    Dialect,
+    Method,
+    RpcCode,
+    Update,
+    Updates,
+)
 from agora._wire.a2a.writing import write_task, write_update
 from agora._wire.exchange import HttpReply, Streams
 

@@ -1,7 +1,7 @@
 """A2A's operations on one caller's runs."""
 
 import contextlib
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
@@ -16,7 +16,15 @@ from agora._runs.values import Event
 from agora._server.a2a import tasks
 from agora._server.a2a.errors import RpcError
 from agora._server.a2a.skills import choose_call, text_of
-from agora._wire.a2a.objects import ArtifactUpdate, Message, RpcCode, StatusUpdate, Task, Update
+from agora._wire.a2a.objects import (
+    ArtifactUpdate,
+    Message,
+    RpcCode,
+    StatusUpdate,
+    Task,
+    Update,
+    Updates,
+)
 from agora._wire.a2a.reading import optional, read_message, read_state, required, required_id
 from agora._wire.exchange import Streams
 from agora._wire.runs import MAX_LISTED, MAX_STEERING_CHARS, Control, RunOptions
@@ -27,9 +35,6 @@ MAX_PAGE = 100
 _DEFAULT_PAGE = 50
 #: How long a cancel waits for the run to end, so that its reply can say that it has.
 _CANCEL_SECONDS = 5
-
-#: The updates to a task, with None whenever it is quiet.
-Updates = Generator[Update | None, None, None]
 
 
 class Methods:

@@ -1,7 +1,6 @@
 """Requests to one A2A agent, in the version and the binding that its card offers."""
 
 import contextlib
-from collections.abc import Generator
 from typing import Any
 from urllib.parse import quote
 
@@ -19,14 +18,11 @@ from agora._wire.a2a.objects import (
     Message,
     Method,
     Task,
-    Update,
+    Updates,
 )
 from agora._wire.a2a.writing import write_message
 from agora._wire.event_stream import read_events
 from agora._wire.exchange import HttpReply, HttpRequest
-
-#: The updates to a task. A stream also has None whenever it is quiet.
-Updates = Generator[Update | None, None, None]
 
 _REST_ROUTES = {
     Method.SEND: ("POST", "/message:send"),

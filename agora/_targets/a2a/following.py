@@ -14,11 +14,11 @@ from collections.abc import Callable
 from agora._errors import AgoraError, ErrorCode, OutcomeUnknownError, TaskError
 from agora._runs.state.record import RunSnapshot, new_id
 from agora._runs.values import Event
-from agora._targets.a2a.client import A2aClient, Updates
+from agora._targets.a2a.client import A2aClient
 from agora._targets.a2a.mirror import Mirror
 from agora._targets.context import CallContext
 from agora._threads import threads
-from agora._wire.a2a.objects import Message, StatusUpdate, Update
+from agora._wire.a2a.objects import Message, StatusUpdate, Update, Updates
 
 #: The bounds on the time between two polls.
 MIN_POLL_SECONDS = 0.05

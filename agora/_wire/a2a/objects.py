@@ -1,5 +1,6 @@
 """Messages, tasks and updates, apart from any dialect, and the protocol's fixed names."""
 
+from collections.abc import Generator
 from dataclasses import dataclass, field
 from enum import Enum, IntEnum, StrEnum
 from typing import Any
@@ -138,3 +139,5 @@ class ArtifactUpdate:
 
 #: What answers a message, or is one event of a stream.
 Update = Message | Task | StatusUpdate | ArtifactUpdate
+#: The updates to a task. A stream also has None whenever it is quiet.
+Updates = Generator[Update | None, None, None]
