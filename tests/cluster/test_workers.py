@@ -14,6 +14,15 @@ from tests.support.runs import kinds, until
 
 APP = Path(__file__).with_name("app.py")
 
+#: Makes each attempt to fetch a job wait until this connection closes.
+HOLD_UP_FETCHES = """
+    SELECT pg_advisory_lock(1);
+    CREATE FUNCTION hold_up() RETURNS trigger LANGUAGE plpgsql
+        AS 'BEGIN PERFORM pg_advisory_xact_lock(1); RETURN NULL; END';
+    CREATE TRIGGER hold_up BEFORE UPDATE OF worker_id ON procrastinate_jobs
+        FOR EACH STATEMENT EXECUTE FUNCTION hold_up();
+"""
+
 
 @pytest.fixture
 def held(postgres, sender, cleanup):
@@ -54,6 +63,17 @@ def test_a_worker_reports_its_state_and_drains_on_sigterm(held, worker):
     Path("go").touch()
     assert (process.popen.wait(30), first.result().output) == (0, process.popen.pid)
     assert second.status == "queued"
+
+
+def test_a_worker_that_is_only_looking_for_a_run_is_not_busy(postgres, worker):
+    process = worker("--port", 0)
+    url = process.url()
+    process.expect("ready")
+    is_held_up = "SELECT 1 FROM pg_locks WHERE pg_backend_pid() = ANY(pg_blocking_pids(pid))"
+    with connect(postgres) as database:
+        database.execute(HOLD_UP_FETCHES)
+        eventually(lambda: database.execute(is_held_up).fetchone())
+        assert requests.get(f"{url}/readyz").json() == {"status": "ready"}
 
 
 def test_a_worker_cut_off_from_the_database_says_so_once_and_does_not_sit_out_its_drain(

@@ -142,7 +142,7 @@ class EmbeddedEngine(Engine):
         """Start as many of the ready runs as there are slots and threads for."""
         with self._lock:
             while self._ready and not self._stopped:
-                slot = self._executor.slots.try_take()
+                slot = self._executor.slots.try_reserve()
                 if slot is None:
                     return
                 try:

@@ -75,6 +75,7 @@ class Executor:
 
         An engine that makes the claim itself then calls `execute_claimed`, or else `unregister`.
         """
+        slot.occupy()
         execution = Execution(run_id, slot, self.ledger, self._limits, self.drain)
         with self._lock:
             self.executions[run_id] = (*self.executions.get(run_id, ()), execution)

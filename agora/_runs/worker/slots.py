@@ -14,6 +14,8 @@ class SlotPool:
     def __init__(self, count: int) -> None:
         self._free = count
         self._lock = threading.Lock()
+        #: The slots that an engine holds while it looks for a run. It may find none.
+        self._reserved: set[Slot] = set()
         #: The runs that are in line for a slot, oldest first, each with the event that wakes it.
         self._returning: dict[Slot, threading.Event] = {}
         #: Called when a slot has become free for a new run.
@@ -21,14 +23,17 @@ class SlotPool:
 
     @property
     def busy(self) -> bool:
-        """Whether every slot is taken."""
-        return not self._free
+        """Whether every slot has a run in it."""
+        with self._lock:
+            return not self._free and not self._reserved
 
-    def try_take(self) -> "Slot | None":
-        """Return a slot for a new run, if one is free."""
+    def try_reserve(self) -> "Slot | None":
+        """Return a slot for a new run, if one is free. It is empty until `Slot.occupy`."""
         slot = Slot(self)
         with self._lock:
             self._take_if_free(slot)
+            if slot.is_held:
+                self._reserved.add(slot)
         return slot if slot.is_held else None
 
     def _take_if_free(self, slot: "Slot") -> None:
@@ -43,6 +48,11 @@ class Slot:
     def __init__(self, pool: SlotPool) -> None:
         self._pool = pool
         self.is_held = False
+
+    def occupy(self) -> None:
+        """Note that a run has been found for it."""
+        with self._pool._lock:
+            self._pool._reserved.discard(self)
 
     def acquire(self) -> None:
         """Wait until it is held again. If `release` is called meanwhile, return without it."""
@@ -64,6 +74,7 @@ class Slot:
             if not self.is_held:
                 return
             self.is_held = False
+            pool._reserved.discard(self)
             if pool._returning:
                 next_in_line = next(iter(pool._returning))
                 next_in_line.is_held = True

@@ -205,7 +205,7 @@ class ClusterEngine(Engine):
         """Start runs until there is no job that is ready, or no slot that is free."""
         while self._wants_work():
             with self._fetching:
-                slot = None if self._halted else self._executor.slots.try_take()
+                slot = None if self._halted else self._executor.slots.try_reserve()
                 if slot is None or not self._fetch(slot):
                     return
 
