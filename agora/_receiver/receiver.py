@@ -29,6 +29,7 @@ from agora._receiver.auth import Auth, Authenticator
 from agora._receiver.capacity import CallsInProgress
 from agora._receiver.exiting import drain_at_exit
 from agora._receiver.hooks import OWN, Hooks, Middleware, Origin, Provider
+from agora._receiver.inclusion import Inclusions, not_includable
 from agora._receiver.language.foreign_protocols import ForeignProtocols
 from agora._receiver.language.receiver_model import ReceiverModel
 from agora._receiver.language.responders import ModelResponders
@@ -66,10 +67,6 @@ class Servable(Protocol):
     def _serve_on(self, receiver: "Receiver", origin: Origin) -> None: ...
 
 
-#: Adds one task or agent to a receiver.
-_Entry = Callable[["Receiver", Origin], None]
-
-
 def _refuse_request(first: object) -> None:
     """Explain the mistake if a web server took the receiver, which is callable, for an app."""
     if isinstance(first, Mapping) and ("wsgi.version" in first or "asgi" in first):
@@ -77,13 +74,6 @@ def _refuse_request(first: object) -> None:
             "A Receiver is not a web app. Write app = agora.ReceiverServer(receiver).app, and give "
             "that to a WSGI server, as in: gunicorn module:app. For an ASGI server, take .asgi."
         )
-
-
-def _not_includable(receiver: "Receiver") -> AgoraError:
-    return setting_error(
-        f"The receiver {receiver.name!r} cannot both be included and have addressed tasks or "
-        "prose protocols. Add those to the receiver that you serve."
-    )
 
 
 class Receiver:
@@ -141,9 +131,7 @@ class Receiver:
         self._lifespan = Lifespan(self._hooks, lambda: drain_at_exit(self))
         if lifespan is not None:
             self._lifespan.add(lifespan)
-        #: All that has been added, and the receivers that have included this one.
-        self._entries: list[tuple[_Entry, Origin]] = []
-        self._included_in: list[tuple[Receiver, str]] = []
+        self._inclusions = Inclusions(self, self._registry, self._hooks, self._lifespan)
 
         self._instances = InstanceRegistry(name, self._limits)
         self._messages = MessageRouter(self._instances, self._runtime)
@@ -252,7 +240,7 @@ class Receiver:
                 )
                 receiver._registry.add(definition, durable, origin, suspend)
 
-            self._add(add, OWN)
+            self._inclusions.add(add, OWN)
             return function
 
         return register if function is None else register(function)
@@ -288,7 +276,7 @@ class Receiver:
         """Serve an `Agent`: as a task under its name, which takes a `prompt`."""
         if not hasattr(agent, "_serve_on"):
             raise SchemaError("add takes an agora.Agent. For a function, use @receiver.")
-        self._add(agent._serve_on, OWN)
+        self._inclusions.add(agent._serve_on, OWN)
 
     def middleware(self, function: M) -> M:
         """Put a function round every call, and hand it back. The first that is added is outermost.
@@ -309,7 +297,7 @@ class Receiver:
         """
         if not (isinstance(other, Receiver) and isinstance(prefix, str)):
             raise setting_error("include takes an agora.Receiver, and text as its prefix.")
-        if self._is_part_of(other):
+        if self._inclusions.is_part_of(other._inclusions):
             raise setting_error(f"The receiver {other.name!r} would include itself.")
         if other._auth is not None and other._auth.setting != getattr(self._auth, "setting", None):
             raise setting_error(
@@ -317,38 +305,12 @@ class Receiver:
                 "Give both the same auth=, or give it only to the one that you serve."
             )
         if other._instances.types() or other._registry.has_protocols:
-            raise _not_includable(other)
-        for task_id in other._registry.ids:
-            self._require_free(prefix + task_id)
-        self._add_lifespans(other._lifespan.functions)
-        for entry, origin in other._entries:
-            self._add(entry, origin.inside(prefix, other._hooks))
-        other._included_in.append((self, prefix))
-
-    def _require_free(self, task_id: str) -> None:
-        self._registry.require_free(task_id)
-        for outer, prefix in self._included_in:
-            outer._require_free(prefix + task_id)
+            raise not_includable(other.name)
+        self._inclusions.include(other._inclusions, prefix)
 
     def _require_not_included(self) -> None:
-        if self._included_in:
-            raise _not_includable(self)
-
-    def _add(self, entry: _Entry, origin: Origin) -> None:
-        """Add a task or an agent here, and to each receiver that has included this one."""
-        entry(self, origin)
-        self._entries.append((entry, origin))
-        for outer, prefix in self._included_in:
-            outer._add(entry, origin.inside(prefix, self._hooks))
-
-    def _add_lifespans(self, functions: Iterable[LifespanFunction]) -> None:
-        for function in functions:
-            self._lifespan.add(function)
-        for outer, _ in self._included_in:
-            outer._add_lifespans(functions)
-
-    def _is_part_of(self, other: "Receiver") -> bool:
-        return self is other or any(outer._is_part_of(other) for outer, _ in self._included_in)
+        if self._inclusions.is_included:
+            raise not_includable(self.name)
 
     def bind(self, agent_id: AgentId, instance: Task) -> None:
         """Give an instance that you have made an address. It stays in this process."""
