@@ -6,6 +6,7 @@ from agora._cli.choosing import choose_tasks, only_option
 from agora._cli.connecting import Remote, connects
 from agora._cli.output import json_option, print_json
 from agora._errors import printable
+from agora._wire.task_spec import TaskSpec
 
 
 @click.command()
@@ -33,7 +34,7 @@ def inspect(remote: Remote, only: tuple[str, ...], as_json: bool) -> None:
         protocols = [{"name": d.name, "description": d.description, "hash": d.hash} for d in prose]
         print_json({"tasks": tasks, "protocols": protocols})
         return
-    entries = [(task.signature(), task.description) for task in chosen]
+    entries = [(_heading(task), task.description) for task in chosen]
     entries += [(f"{printable(d.name)} (prose protocol {d.hash})", d.description) for d in prose]
     for heading, description in entries:
         click.secho(heading, bold=True)
@@ -43,3 +44,7 @@ def inspect(remote: Remote, only: tuple[str, ...], as_json: bool) -> None:
         click.echo(f"It is an A2A agent. To talk to it: agora chat {remote.label}")
     if not entries:
         click.echo("The receiver has no tasks or protocols. Addresses and topics are not listed.")
+
+
+def _heading(task: TaskSpec) -> str:
+    return task.signature() + (" (streams)" if task.notes.streams else "")

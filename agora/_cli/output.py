@@ -33,6 +33,7 @@ _EXIT_CODES: dict[str, int] = {
 _OPTION_NAMES = {
     "pass ca_file=": "pass --ca-file",
     "pass token= or headers=": "pass --token",
+    "token is missing or wrong.": "token is missing or wrong. Give it with --token.",
     "pass base_url=": "pass --base-url",
     "make agora.mcp.RemoteServer(url) the target": "pass --mcp",
 }

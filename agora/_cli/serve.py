@@ -1,5 +1,6 @@
 """`agora serve`."""
 
+import logging
 import sys
 from typing import Any
 
@@ -26,6 +27,7 @@ def serve(app: str, reload: bool, **options: Any) -> None:
         return
     import watchfiles
 
+    logging.getLogger("watchfiles").setLevel(logging.ERROR)  # It warns of an ordinary Ctrl-C.
     folder = folder_of(app)
     click.echo(f"Watching {folder} for changes.")
     watchfiles.run_process(

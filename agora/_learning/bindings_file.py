@@ -84,7 +84,8 @@ def read_path(path: str | os.PathLike[str]) -> ReviewedBindings:
         with open(path, "rb") as file:
             content = file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
-        raise setting_error(f"Cannot read the bindings file {name}: {error.strerror}.") from None
+        where = printable(os.path.abspath(path))
+        raise setting_error(f"Cannot read the bindings file {where}: {error.strerror}.") from None
     return _read_file(content, name, f"The bindings file {name} cannot be used")
 
 

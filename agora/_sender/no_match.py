@@ -8,10 +8,13 @@ from agora._errors import AgoraError, ErrorCode, printable
 from agora._learning.bindings.binding import Binding, went_stale
 from agora._sender.call import Call
 from agora._targets.catalog import Catalog
+from agora._wire.task_spec import TaskSpec
 
 _TASKS_SHOWN = 20
 _PROBLEMS_SHOWN = 20
 _SKIPPED_SHOWN = 5
+#: How alike two ids must be, from 0 to 1, for one to be taken for a misspelling of the other.
+_MISSPELT = 0.85
 
 
 def no_match(
@@ -23,6 +26,8 @@ def no_match(
         key=lambda task: -difflib.SequenceMatcher(None, task_id, task.id[:256]).quick_ratio(),
     )
     lines = [f"{label} has no task that matches {printable(task_id)}."]
+    if not problems and (meant := _probably_meant(task_id, tasks[:_TASKS_SHOWN])):
+        lines.append(f"Did you mean {printable(meant)}?")
     lines += _listed("What disagrees:", problems[:_PROBLEMS_SHOWN])
     lines += _listed("It offers:", [task.signature() for task in tasks[:_TASKS_SHOWN]])
     if len(tasks) > _TASKS_SHOWN:
@@ -80,6 +85,12 @@ def _why_stale(call: Call, changes: Sequence[str]) -> str:
         return went_stale(binding, f"at the receiver, {'; '.join(changes)}")
     where = printable(binding.target)
     return went_stale(binding, f"this receiver does not publish the document that {where} did")
+
+
+def _probably_meant(task_id: str, tasks: list[TaskSpec]) -> str | None:
+    """Return the id of which this one looks like a misspelling."""
+    others = [task.id for task in tasks if task.id != task_id]
+    return next(iter(difflib.get_close_matches(task_id, others, n=1, cutoff=_MISSPELT)), None)
 
 
 def _listed(heading: str, entries: list[str]) -> list[str]:

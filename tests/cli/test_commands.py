@@ -3,6 +3,7 @@ import os
 import pty
 import subprocess
 import sys
+from collections.abc import Iterator
 from datetime import date
 from decimal import Decimal
 from pathlib import Path
@@ -69,6 +70,7 @@ def test_arguments_come_from_a_file_or_stdin_and_pairs_override_them(url, encodi
         (["show", "count"], 2, "NAME=VALUE"),
         (["show", "on=true", "on=false"], 2, "twice"),
         (["shwo"], 2, "show(text?: string"),
+        (["refus"], 2, "Did you mean refuse?"),
     ],
 )
 def test_failures_have_their_own_exit_codes(url, args, status, words):
@@ -81,7 +83,8 @@ def test_unreachable_denied_and_unknown_outcomes_have_their_own_exit_codes(serve
     guarded = serve(agora.Receiver(tools=[show], auth={"t": "ann"}))
     hangs_up = fake_peer(lambda request: None, listing(typed_document("f", {}, {})))
     assert cli("inspect", f"localhost:{free_port()}", "--timeout", "0.2").exit_code == 3
-    assert cli("inspect", guarded).exit_code == 4
+    denied = cli("inspect", guarded)
+    assert (denied.exit_code, "--token" in denied.stderr) == (4, True)
     assert cli("inspect", guarded, "--token", "t").exit_code == 0
     assert cli("call", guarded, "show", env={"AGORA_TOKEN": "t"}).exit_code == 0
     assert cli("call", hangs_up.url, "f").exit_code == 5
@@ -97,6 +100,14 @@ def test_inspect_lists_signatures_and_summaries(url):
     assert lines[1:] == ["    Show what arrived.", "refuse() -> string"]
     task = json.loads(cli("inspect", url, "--json").stdout)["tasks"][0]
     assert task["input_schema"] == agora.TaskSchema.from_function(show).input_schema
+
+
+def test_inspect_says_which_tasks_stream(serve):
+    def count() -> Iterator[int]:
+        yield 1
+
+    listed = cli("inspect", serve(agora.Receiver(tools=[count]))).stdout
+    assert listed == "count() -> array of integer (streams)\n"
 
 
 def test_inspect_says_that_it_cannot_see_addresses(serve):

@@ -254,6 +254,11 @@ def test_a_change_that_the_binding_does_not_rely_on_breaks_nothing(fake_api, com
     assert "it gives 5, and not 12" in command("verify", newer.url).stdout
 
 
+def test_the_error_for_a_missing_file_says_where_it_was_sought():
+    with fails("invalid_setting", str(Path.cwd() / "gone.yaml")):
+        agora.Sender(bindings="gone.yaml")
+
+
 def test_a_refused_binding_is_written_for_a_person_to_overrule(fake_api, command):
     api = fake_api(api_spec(), (200, {"units": 5}))
     done = command("bind", api.url, "how_many_left", "--out", "bindings.yaml")
