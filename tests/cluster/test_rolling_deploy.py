@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import agora
+from tests.support.databases import eventually
 from tests.support.runs import until
 
 APP = Path(__file__).with_name("rolling_app.py")
@@ -72,3 +73,17 @@ def test_a_durable_run_passes_from_one_version_to_the_other(start, sender, first
     assert leaving.popen.wait(60) == 0
     run.controller().answer(request["id"], "yes")
     assert run.result(timeout=60).output == [first, second]
+
+
+def test_a_question_that_the_first_release_asks_after_the_upgrade_reaches_the_inbox(start, sender):
+    staying = start("new").url()
+    occupant = sender.task(occupy).at(staying).start()
+    until(occupant, "occupied")
+    leaving = start("old")
+    run = sender.task(order).at(leaving.url()).start()
+    request = until(run, "approval_requested")
+    leaving.popen.terminate()
+    assert leaving.popen.wait(60) == 0
+    Path(occupant.id).touch()
+    (question,) = eventually(lambda: sender.questions(staying))
+    assert question.id == request["id"]

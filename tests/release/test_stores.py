@@ -9,7 +9,7 @@ import requests
 from agora._store.tables import FORMAT_VERSION
 from examples.cluster.postgres import Postgres
 from tests.release.shop import BASKET, QUEUE, open_office, open_shop
-from tests.support.databases import connect, new_database
+from tests.support.databases import connect, eventually, new_database
 from tests.support.processes import cli
 from tests.support.runs import until
 
@@ -50,6 +50,23 @@ def test_a_postgresql_store_of_each_released_format_opens_whole(
     check_office(version, shop.store, cleanup)
 
 
+def test_runs_resume_after_a_long_wait_for_another_process_to_upgrade(
+    serve, cleanup, monkeypatch, caplog
+):
+    monkeypatch.setattr("agora._store.sqlite.READ_BUSY_SECONDS", 0.1)
+    shutil.copy(STORES / "format-1.db", "old.db")
+    other = sqlite3.connect("old.db", isolation_level=None)
+    events = "SELECT count(*) FROM events"
+    before = other.execute(events).fetchone()
+    other.execute("BEGIN IMMEDIATE")
+    shop = open_shop("old.db", "new")
+    cleanup.callback(shop.receiver.shutdown, timeout=0)
+    serve(shop.receiver)
+    eventually(lambda: "has held a lock" in caplog.text)
+    other.execute("ROLLBACK")
+    assert eventually(lambda: other.execute(events).fetchone() > before)
+
+
 def check_office(version, store, cleanup):
     """In format 1 there is no such run yet, so this shows that an upgraded store can take one."""
     office = open_office(store, "new")
@@ -72,7 +89,8 @@ def check_whole(shop, conversation, serve):
     assert shop.echo.run("two", session_id="session").result().output == "one|two"
     reply = requests.post(f"{serve(receiver)}/conversations/{conversation}", json={"body": "x"})
     assert reply.json()["body"] == "2"
-    assert "Go?" in [question.prompt for question in sender.questions(receiver)]
+    prompts = [question.prompt for question in sender.questions(receiver)]
+    assert sorted(prompts) == ["Go?", "May payer call pay with {}?"]
     order, lead = shop.order.start(), shop.lead.run("Go", idempotency_key="lead")
     for run, option in ((order, "yes"), (lead, "approve")):
         run.controller().answer(until(run, "approval_requested")["id"], option)

@@ -30,6 +30,7 @@ from agora._receiver.lifespan import BlockedLoopError
 from agora._receiver.runs.service import RunService
 from agora._runs.engines.interface import Engine
 from agora._runs.runtime import Runtime, stopping
+from agora._runs.state.outages import retry_store
 from agora._runs.state.table import RunTable
 from agora._runs.worker.executor import Executor
 from agora._store.base import Store
@@ -163,7 +164,8 @@ class Lifecycle:
 
     def _resume(self) -> None:
         try:
-            if self._may_have_runs():
+            # Another process may hold the store for long, as when it upgrades the format.
+            if retry_store(self._may_have_runs, give_up=lambda: self.is_stopping):
                 self.runtime()
         except AgoraError as error:
             if not self.is_stopping:

@@ -174,7 +174,10 @@ class Child(RunHandle[T]):
     def _catch_up(self, read: Callable[[], RunSnapshot]) -> RunSnapshot:
         """Read the child, and withdraw what an earlier attempt relayed and is no longer open."""
         shown = _json.loads(self._parent.run.requests)
-        self._relayed = {request["id"] for request in shown if request.get("child") == self.id}
+        # Agora 0.1.0 wrote only `run`.
+        self._relayed = {
+            each["id"] for each in shown if each.get("child", each.get("run")) == self.id
+        }
         snapshot = read()
         still_open = {self._relayed_id(each["id"]) for each in snapshot.get("requests") or ()}
         for relayed_id in self._relayed - still_open:

@@ -94,7 +94,9 @@ class Ledger:
             change = Change(run)
             value = apply(change)
             has_other_questions = run.requests != before.requests
-            if has_other_questions:
+            # The last holder may have been a replica of Agora 0.1.0, which keeps no inbox.
+            has_changed_hands = run.attempt != before.attempt
+            if has_other_questions or (has_changed_hands and run.questions):
                 self.table.update_inbox(run)
             if has_other_questions or run.ended != before.ended:
                 self._hasten_parent(run)

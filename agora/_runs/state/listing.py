@@ -45,7 +45,7 @@ def _open_to(table: RunTable, name: str) -> Iterator[dict[str, Any]]:
         for question in run.questions:
             if name not in run.answerers(question) or has_expired(question.get("expires")):
                 continue
-            child_id = question.pop("child", None)
+            child_id = question.pop("child", question.get("run"))  # 0.1.0 wrote only `run`.
             child = None if child_id is None else table.get(child_id)
             is_listed_under_child = child is not None and child.caller == name
             if not is_listed_under_child:
