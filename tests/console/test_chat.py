@@ -58,12 +58,34 @@ def test_a_chat_is_one_session_until_a_new_one_begins(page, receiver, url):
     expect(page.locator(".said")).to_have_text(["three"])
 
 
+def test_a_chat_goes_on_from_a_message_that_needed_a_new_token(page, serve, expected_errors):
+    expected_errors.append("401")
+    callers = {"Bearer first": "ann", "Bearer second": "ann"}
+    receiver = agora.Receiver(
+        auth=lambda headers: callers.get(headers.get("Authorization")), store=":memory:"
+    )
+    receiver.add(agora.Agent("echo", model=echoing()))
+    page.goto(f"{serve(receiver)}#tasks/echo")
+    field(page, "Bearer token").fill("first")
+    page.keyboard.press("Enter")
+    field(page, "Message").fill("one")
+    del callers["Bearer first"]
+    page.keyboard.press("Enter")
+    field(page, "Bearer token").fill("second")
+    page.keyboard.press("Enter")
+    expect(page.locator(".said")).to_have_text(["one"])
+    expect(button(page, "Stop")).to_have_count(0)
+    say(page, "two")
+    expect(page.locator(".said")).to_have_text(["one", "one|two"])
+
+
 def test_text_streams_and_a_message_meanwhile_steers(page, receiver, url):
     gate = Gate()
 
     def slowly(request):
         request.on_text("Roses")
         gate.wait()
+        request.on_text(" are red.")
         return "Roses are red."
 
     model = ScriptedModel(slowly, lambda request: request.messages[-1]["content"].upper())
@@ -75,7 +97,8 @@ def test_text_streams_and_a_message_meanwhile_steers(page, receiver, url):
     say(page, "violets")
     expect(page.locator(".mine")).to_have_text(["A poemrose.png", "violets"])
     gate.open()
-    expect(page.locator(".said").last).to_have_text("VIOLETS")
+    expect(button(page, "Stop")).to_have_count(0)
+    expect(page.locator(".said")).to_have_text(["Roses", " are red.", "VIOLETS"])
     assert (
         model.requests[0].messages[0]["content"][1]["image_url"]["url"].endswith("png;base64,eA==")
     )

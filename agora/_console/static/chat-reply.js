@@ -105,7 +105,12 @@ export function chatReply(id, signal, scroller) {
     done.abort();
     stop.remove();
     if (run.error) return fill(result, errorBox(run.error));
-    while (rows.lastElementChild?.matches(".said")) rows.lastElementChild.remove();
+    const shown = [...drawn].filter(([, each]) => each.element);
+    const lastTurn = shown.at(-1)?.[0].turn;
+    for (const [row, { element }] of shown.reverse()) {
+      if (row.turn !== lastTurn || !element.matches(".said")) break;
+      element.remove();
+    }
     const isText = typeof run.output === "string";
     fill(result, isText ? h("p.said", {}, longText(run.output)) : valueBox(run.output));
   }

@@ -51,7 +51,9 @@ export function chat(task) {
 
   async function start(prompt) {
     const images = await Promise.all([...picker.files].map(fileValue));
-    const run = await startRun(task, images.length ? { prompt, images } : { prompt }, session);
+    const used = session;
+    const run = await startRun(task, images.length ? { prompt, images } : { prompt }, used);
+    session = used; // A new token may have begun a new chat, and then this message was sent again.
     picker.value = "";
     const names = images.map((image) => h("span.tag", {}, image.name));
     latest = chatReply(run.id, watching.signal, log);

@@ -13,12 +13,18 @@ export class Transcript {
   progress = new Map();
   /** For each run that writes here, the row that its text goes on. Children write at once. */
   #open = new Map();
+  /** How many turns of this run's own model have ended. Each ends with a `usage` event. */
+  #turn = 0;
 
   add({ kind, time, data }) {
     this.count++;
     const source = asText(data.run);
     const agent = source && asText(data.agent);
-    if (kind === "usage") return;
+    if (kind === "usage") {
+      this.#open.delete(source);
+      if (!source) this.#turn++;
+      return;
+    }
     if (
       kind === "progress" &&
       isNumber(data.done) &&
@@ -27,7 +33,7 @@ export class Transcript {
       this.progress.set(source, { agent, done: data.done, total: data.total });
       return;
     }
-    const row = { kind, time: toDouble(time), agent };
+    const row = { kind, time: toDouble(time), agent, turn: this.#turn };
     const open = this.#open.get(source);
     if (!STREAMED.includes(kind) || typeof data.text !== "string") {
       this.#open.delete(source);
