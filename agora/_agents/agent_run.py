@@ -151,6 +151,7 @@ class AgentRun(ToolLoop):
     def _ask_for_output(self, messages: list[Message]) -> Any:
         output_type = self._profile.output_type
         tools = self._tools.offered()
+        self.unlisted_tools = self._tools.searched
         if output_type is str:
             return self.ask("agent", messages, nonempty, tools=tools)
         codec = codec_for(output_type, published=True)
@@ -189,6 +190,8 @@ class AgentRun(ToolLoop):
             # The calls are charged before any starts. Otherwise a delegation could reserve, for its
             # child, what another call of this turn needs.
             granted = self._budget.take("max_tool_calls", len(reply.tool_calls))
+            # All of a turn's text comes before its `usage` event, by which readers see it end.
+            text_events.finish(without_reasoning(reply.text))
         except FailedTurn as error:
             budget_set_the_cap = cap < request.max_tokens
             if budget_set_the_cap and error.reached_cap == cap:
@@ -198,7 +201,6 @@ class AgentRun(ToolLoop):
             self._is_in_turn = False
             if not self._execution.is_lost:
                 self._budget.report()
-        text_events.finish(without_reasoning(reply.text))
         return {**_record_of(reply), "granted": granted, "cost": asdict(self._latest_cost)}
 
     def _shortened(self, request: ModelRequest) -> ModelRequest:

@@ -8,7 +8,7 @@ The least useful goes first, and each stage is reached only if those before it w
 1. Old tool results and images are cleared. The calls stay, so the model knows what it has done.
 2. The session's earlier runs are left out, oldest first.
 3. This run's earlier tool calls are left out, each together with its result.
-4. The latest tool results are cut short.
+4. The latest tool results are cut short, and the last of their images are left out.
 
 The instructions, this run's prompt and its steering are never touched. If they and the tools leave
 hardly any room, shortening could only ruin the run. The rest then gets the whole budget to itself,
@@ -23,7 +23,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from agora._agents.images import FROM_TOOLS
+from agora._agents.images import FROM_TOOLS, without_last_image
 from agora._models.base import Message, estimate_message, system, user
 
 NOTE = """\
@@ -37,6 +37,8 @@ CUT = " [cut off to save room]"
 _STEP = 0.25
 #: The share of the context below which there is hardly any room.
 _LEAST_ROOM = 0.05
+#: The share of the budget that the latest images keep, until the results beside them have been cut.
+_IMAGES_SHARE = 0.5
 #: A result is not cut to less than this, even if the messages then do not fit.
 _MIN_RESULT_CHARS = 1000
 
@@ -75,7 +77,9 @@ def shorten(
     if draft.excess > 0:
         draft.drop(_earlier_runs(messages, first_new), spare)
     draft.drop([_turn_at(messages, start) for start in turns[:-1]], 0)
+    draft.drop_images(latest, keep_tokens=budget * _IMAGES_SHARE)
     draft.cut_results(latest)
+    draft.drop_images(latest, keep_tokens=0)
     return draft.finished()
 
 
@@ -111,6 +115,15 @@ class _Draft:
                 return
             for index in group:
                 self.excess -= estimate_message(self._kept.pop(index))
+
+    def drop_images(self, latest: int, keep_tokens: float) -> None:
+        """Leave out the latest turn's last images, until they fit or cost only `keep_tokens`."""
+        for index in [i for i, m in self._kept.items() if i > latest and _is_from_tools(m)]:
+            while self.excess > 0 and estimate_message(self._kept[index]) > keep_tokens:
+                fewer = without_last_image(self._kept[index])
+                if fewer is None:
+                    break
+                self._replace(index, fewer)
 
     def cut_results(self, latest: int) -> None:
         """Cut the results of the latest turn to one length, the greatest at which they fit."""

@@ -67,6 +67,8 @@ class AgentTools:
         self._delegation = DelegationTool(team, self._execution)
         #: The data URLs of the images that the model has yet to be shown, by their labels.
         self._images: dict[str, str] = {}
+        #: The tools that `offered` has put behind a search.
+        self.searched: list[Tool] = []
 
     def offered(self) -> list[Tool]:
         """Make the tools for the model: the agent's own, and `task` for a team, unless denied."""
@@ -95,6 +97,7 @@ class AgentTools:
         searched = [tool for tool in tools if tool.name not in _BUILT_IN]
         if len(searched) <= self._profile.max_tools:
             return tools
+        self.searched = searched
         search = ToolSearch(searched)
         return [
             self._tool(tool_search.FIND, search.description, tool_search.FIND_SCHEMA, search.find),

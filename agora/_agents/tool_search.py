@@ -44,6 +44,8 @@ class ToolSearch:
             return {"error": "The tool takes one argument: query, which is text."}
         tools = self._tools.values()
         closest = search(tools, lambda tool: tool.name, lambda tool: tool.description, query)
+        if named := self._tools.get(query.strip()):
+            closest = [named, *(tool for tool in closest if tool is not named)]
         found: list[dict[str, Any]] = []
         for tool in closest[:MAX_FOUND]:
             entry = {"name": tool.name, "description": tool.description[:_MAX_DESCRIPTION_CHARS]}

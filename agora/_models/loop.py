@@ -71,6 +71,7 @@ class ToolLoop:
         allow: Called before every turn. It raises to prevent the turn, as when a quota is used up.
         max_turns: The most turns that one `ask` may take.
         max_reply_tokens: The cap on a reply, for a model that has no setting of its own.
+        unlisted_tools: Tools that the model is not offered, but may call if it knows their names.
     """
 
     model: Model
@@ -79,6 +80,7 @@ class ToolLoop:
     allow: Callable[[], None] = lambda: None
     max_turns: int = MAX_TURNS
     max_reply_tokens: int = MAX_REPLY_TOKENS
+    unlisted_tools: Sequence[Tool] = ()
 
     def ask(
         self,
@@ -192,7 +194,7 @@ class ToolLoop:
 
         If any call was malformed, the others still run, and then the first fault is raised.
         """
-        by_name = {tool.name: tool for tool in tools}
+        by_name = {tool.name: tool for tool in [*self.unlisted_tools, *tools]}
         # Each of these is keyed by the id of the call.
         entries: dict[str, Any] = {}
         runnable: dict[str, Invocation] = {}
@@ -205,7 +207,8 @@ class ToolLoop:
             try:
                 arguments = _parse_arguments(call)
                 if call.name not in by_name:
-                    raise BadValue.at((), f"there is no such tool; use one of {', '.join(by_name)}")
+                    offered = ", ".join(tool.name for tool in tools)
+                    raise BadValue.at((), f"there is no such tool; use one of {offered}")
                 runnable[call_id] = Invocation(by_name[call.name], arguments)
             except BadValue as fault:
                 faults[call_id] = fault

@@ -173,19 +173,22 @@ class Store(ABC):
         return {key: self.parse(value) for key, value in rows}
 
     def last_values(self, kind: str, owner: str, max_chars: int) -> tuple[list[Any], bool]:
-        """Return as many of an owner's last records as fit, by key, and whether that is all."""
+        """Return as many of an owner's last records as fit, by key, and whether that is all.
+
+        The very last is returned even if it alone is too large.
+        """
         sizes = sorted(self._select("key, length(value)", kind, owner), reverse=True)
-        first_key = None
+        if not sizes:
+            return [], True
+        first_key = sizes[0][0]
         for key, size in sizes:
             max_chars -= size
             if max_chars < 0:
                 break
             first_key = key
-        if first_key is None:
-            return [], not sizes
         query = f"SELECT key, value FROM records WHERE {_LIVE} AND owner = ? AND key >= ?"
         rows = sorted(self.read(query, kind, time.time(), owner, first_key))
-        return [self.parse(value) for _, value in rows], max_chars >= 0
+        return [self.parse(value) for _, value in rows], len(rows) == len(sizes)
 
     def count(self, kind: str, owner: str | None = None) -> int:
         """Count the records of a kind, or only one owner's."""

@@ -62,6 +62,28 @@ def test_a_large_image_is_not_cut_and_is_not_counted_as_text():
     assert result.usage.input_tokens < 3000
 
 
+def test_more_images_than_fit_in_the_context_are_left_out_and_the_model_is_told():
+    def pages() -> list[agora.File]:
+        """Scan every page."""
+        return [agora.File(bytes([number]), "image/png") for number in range(20)]
+
+    model = ScriptedModel(agora.ToolCall("pages"), "Some pages.")
+    agent = agora.Agent("a", model=model, tools=[pages], vision=True, max_context_tokens=16_000)
+    result = agent.run("Look.").result()
+    assert 5 <= len(images_in(model.requests[1])) < 20
+    assert result.usage.input_tokens < 16_500
+    assert "left out" in model.requests[1].messages[-1]["content"][-1]["text"]
+
+
+def test_a_run_that_is_larger_than_a_session_may_be_is_still_remembered(monkeypatch):
+    monkeypatch.setattr("agora._agents.transcript.MAX_LOADED_CHARS", 50)
+    model = ScriptedModel(agent="A dot.")
+    viewer = agora.Agent("viewer", model=model, vision=True)
+    first = viewer.run("What is it?", images=[DOT]).result()
+    viewer.run("Sure?", session_id=first.session_id).result()
+    assert images_in(model.requests[1]) == [DOT_URL]
+
+
 def test_a_resumed_run_shows_the_image_again_without_calling_the_tool(host):
     calls = []
 

@@ -67,3 +67,31 @@ def test_policy_and_approvals_hold_behind_the_search():
     assert "There is no tool 'delete'" in denied["error"]
     assert "self" in invalid["error"] and "denied" in refused["error"]
     assert (listed, ran) == ("list", ["list"])
+
+
+def large_tool(name):
+    schema = {
+        "type": "object",
+        "properties": {f"field_{n}": {"type": "string"} for n in range(400)},
+    }
+    return agora.Tool(name, "Reads users.", schema, {}, lambda **_: name)
+
+
+def test_a_search_for_a_tools_name_shows_its_parameters():
+    names = ["get_user", "get_users"]
+    model = ScriptedModel(tuple(map(find, names)), "Done.")
+    tools = [large_tool(name) for name in names]
+    agora.Agent("a", model=model, tools=tools, max_tools=1).run("Go.").result()
+    firsts = [found[0] for found in tool_results(model.requests[-1])]
+    assert [(tool["name"], "parameters" in tool) for tool in firsts] == [(n, True) for n in names]
+
+
+def test_a_tool_behind_the_search_can_be_called_by_its_own_name_unless_it_is_denied():
+    """So a run also resumes if its record is from a time when every tool was shown."""
+    model = ScriptedModel((agora.ToolCall("one"), agora.ToolCall("three")), "Done.")
+    tools = [large_tool(name) for name in ("one", "two", "three")]
+    policy = agora.ToolPolicy(allow=["one", "two"])
+    agora.Agent("a", model=model, tools=tools, tool_policy=policy, max_tools=1).run("Go.").result()
+    called, denied = tool_results(model.requests[-1])
+    assert called == "one"
+    assert denied["error"].endswith("no such tool; use one of find_tools, use_tool.")
