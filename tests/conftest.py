@@ -35,6 +35,7 @@ SLOW_STORES = ("postgres", "pgbouncer")
 #: So are the tests at these paths, which run other libraries as peers, or start many processes.
 SLOW_PATHS = (
     "tests/a2a/test_calling",
+    "tests/a2a/test_serving",
     "tests/cli/test_stubs",
     "tests/compat/test_frameworks",
     "tests/conformance/test_command",
@@ -44,10 +45,12 @@ SLOW_PATHS = (
     "tests/interop/",
     "tests/mcp/",
     "tests/openapi/test_real_servers",
+    "tests/receiver/test_crowding",
     "tests/receiver/test_exiting",
     "tests/release/test_installing",
     "tests/release/test_peers",
     "tests/runs/test_crashes",
+    "tests/runs/test_shortages",
     "tests/test_docs",
     "tests/test_tutorial",
 )

@@ -120,13 +120,16 @@ QUESTIONS: dict[str, Question] = {
     "same_fields": ask_about_fields,
     "second_opinion": ask_again,
 }
-#: Those that make up a second opinion. `benchmarks/bindings` measures what each buys and costs.
-ASKED = tuple(QUESTIONS)
+#: Those that are asked by default. The narrow ones stop a few more wrong bindings, but they also
+#: refuse right ones, as `benchmarks/bindings` shows.
+ASKED = ("second_opinion",)
 
 
-def confirm(session: ToolLoop, ours: Outline, draft: Draft, offers: list[Outline]) -> None:
+def confirm(
+    session: ToolLoop, ours: Outline, draft: Draft, offers: list[Outline], *, asks_all: bool
+) -> None:
     """Ask each question until one refuses, and record the outcomes in the draft's verdict."""
-    for name in ASKED:
+    for name in QUESTIONS if asks_all else ASKED:
         # A routine with steps rightly turns one thing into another, such as a name into an id.
         applies = not (draft.has_steps and name == "same_fields")
         if applies and not draft.verdict.failed:

@@ -15,7 +15,8 @@ class Learning:
         approve: Sees each learnt binding before its first use, and returns True to allow it.
             Any other value refuses it. It may be async.
         confirm: Whether the model is asked for a second opinion on each binding to typed tasks. The
-            default is to ask, unless the binding has passed your examples.
+            default is to ask once, unless the binding has passed your examples. True always asks,
+            and adds narrow questions about the job and each renamed field.
         protocol_threshold: Language calls before a sender looks at a receiver's prose protocols.
         negotiation_threshold: Language calls before a sender negotiates a protocol.
         implementation_threshold: Calls under a protocol before a routine is written for it.

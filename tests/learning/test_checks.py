@@ -357,6 +357,14 @@ def test_a_second_opinion_that_disagrees_refuses(answers, why):
     assert bound(*tasks, model, confirm=False).bind().rung == "mapped"
 
 
+def test_by_default_only_the_first_question_is_put_again():
+    answers = opinions(job="No", field="No", again=PLAN)
+    model = ScriptedModel(mapping={"match": PLAN}, confirmation=answers)
+    tasks = (function("wanted", a=str, b=str), function("offered", c=str, d=str))
+    assert "second_opinion" in bound(*tasks, model).bind().checks
+    assert [request.purpose for request in model.requests] == ["mapping", "confirmation"]
+
+
 def test_each_question_of_a_second_opinion_is_asked_alone():
     model = ScriptedModel(mapping={"match": PLAN}, confirmation=opinions(again=PLAN))
     tasks = (function("wanted", a=str, b=str), function("offered", c=str, d=str))

@@ -66,7 +66,10 @@ class Study:
             draft = write_conversion(self._session, outline, draft, self._keep, self._samples)
         self._try_examples(draft)
         if self._wants_second_opinion(draft):
-            second_opinion.confirm(self._session, self._call.outline, draft, self._offers)
+            asks_all = self._call.learner.settings.confirm is True
+            second_opinion.confirm(
+                self._session, self._call.outline, draft, self._offers, asks_all=asks_all
+            )
         if draft.verdict.failed:
             self._keep(draft)
             raise BadValue.at((), draft.verdict.reasons)
