@@ -12,7 +12,7 @@ from agora._errors import ErrorCode, OutcomeUnknownError
 from agora._wire import envelope
 from agora._wire.exchange import HttpReply
 from agora._wire.hashes import canonical
-from agora._wire.runs import is_key
+from agora._wire.runs import KEY_RULE, is_key
 
 MAX_CALLS = 1000
 
@@ -53,7 +53,7 @@ def read_request(request: dict[str, Any]) -> tuple[str, list[BatchedCall]]:
             raise envelope.malformed("Each call in 'batch' must have an object as its 'body'.")
         key = entry.get("key")
         if key is not None and not (isinstance(key, str) and is_key(key)):
-            raise envelope.malformed("A call's 'key' must be 1 to 256 printable ASCII characters.")
+            raise envelope.malformed(f"A call's 'key' must be {KEY_RULE}.")
         calls.append(BatchedCall(entry["body"], key))
     return canonical(digest), calls
 

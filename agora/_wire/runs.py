@@ -22,6 +22,7 @@ MAX_STEERING_CHARS = 64_000
 MAX_WAIT_SECONDS = 30
 
 is_key = re.compile(r"[\x21-\x7e]([\x20-\x7e]{0,254}[\x21-\x7e])?").fullmatch
+KEY_RULE = "1 to 256 printable ASCII characters, with no space at either end"
 is_run_id = re.compile(r"[\w-]{1,64}", re.ASCII).fullmatch
 
 #: The fields that each kind of control needs, besides its id.
@@ -255,13 +256,13 @@ def check_key(key: object) -> str | None:
     """Return the idempotency key that a user gave, if any, or raise a setting error."""
     if key is None or (isinstance(key, str) and is_key(key)):
         return key
-    raise setting_error("An idempotency key is 1 to 256 printable ASCII characters.")
+    raise setting_error(f"An idempotency key is {KEY_RULE}.")
 
 
 def read_key(headers: Mapping[str, str]) -> str | None:
     key = headers.get(KEY_HEADER)
     if key is not None and not is_key(key):
-        raise malformed(f"{KEY_HEADER} must be 1 to 256 printable ASCII characters.")
+        raise malformed(f"{KEY_HEADER} must be {KEY_RULE}.")
     return key
 
 

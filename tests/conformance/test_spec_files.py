@@ -135,6 +135,13 @@ def test_our_receiver_agrees_with_the_batch_vectors(served, which, status):
         assert requests.post(served, json=message).status_code == status, message
 
 
+@pytest.mark.parametrize("kind", ["request", "batch"])
+def test_a_malformed_timeout_is_refused_whatever_the_hash(served, kind):
+    for message in VECTORS["messages"][kind]["valid"]:
+        reply = requests.post(served, json=message, headers={"Agora-Timeout": "soon"})
+        assert reply.status_code == 400, message
+
+
 @messages("stream-event", "invalid")
 def test_our_sender_takes_no_item_from_an_invalid_event(cleanup, sender, message):
     def spoil(sent, ask):

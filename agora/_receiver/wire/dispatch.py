@@ -79,8 +79,8 @@ class Dispatcher:
 
     def _batch(self, fields: dict[str, Any], caller: Requester) -> HttpReply:
         digest, calls = batch.read_request(fields)
-        task = self._registry.require(digest).spec
         timeout = read_number(TIMEOUT_HEADER, caller.headers.get(TIMEOUT_HEADER))
+        task = self._registry.require(digest).spec
 
         def call(each: batch.BatchedCall) -> bytes:
             return self._service.call(task, each.arguments, caller, CallOptions(timeout, each.key))
