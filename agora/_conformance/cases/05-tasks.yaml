@@ -19,11 +19,17 @@ requirements:
   TASK-16: {end: receiver, level: MUST}
 
 schemas:
+  unset:
+    type: object
+    properties:
+      fields: {type: array, items: {type: string}}
+      inside: {type: object, additionalProperties: {$ref: "#"}}
   task-reply:
     type: object
     oneOf: [{required: [result]}, {required: [error]}]
     properties:
       result: {}
+      unset: {$ref: unset.json}
       error:
         type: object
         required: [code, message]

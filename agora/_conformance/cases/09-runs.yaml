@@ -57,6 +57,7 @@ schemas:
         required: [id, step, message]
         properties: {id: {type: string}, step: {type: string}, message: {type: string}}
       output: {}
+      unset: {$ref: unset.json}
       error: {$ref: "#/$defs/error"}
       task: {type: [string, "null"]}
       created: {type: [number, "null"]}

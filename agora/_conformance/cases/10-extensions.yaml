@@ -33,6 +33,7 @@ schemas:
     oneOf: [{required: [result]}, {required: [error]}, {required: [end]}]
     properties:
       result: {type: array}
+      unset: {$ref: unset.json}
       error: {$ref: "task-reply.json#/properties/error"}
       end: {const: true}
   batch:
@@ -50,7 +51,7 @@ schemas:
           required: [body]
           properties:
             body: {type: object}
-            key: {type: [string, "null"], minLength: 1, maxLength: 256}
+            key: {type: [string, "null"], pattern: "^[!-~]([ -~]{0,254}[!-~])?$"}
   batch-reply:
     type: object
     required: [replies]
