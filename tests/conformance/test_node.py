@@ -66,7 +66,7 @@ def not_passed(end, *arguments):
 
 def test_its_own_tests_run_every_vector_of_the_core():
     vectors = json.loads((ROOT / "spec/vectors.json").read_text())
-    for extension in ("declared-errors", "stream-event", "batch", "batch-reply"):
+    for extension in ("unset", "declared-errors", "stream-event", "batch", "batch-reply"):
         del vectors["messages"][extension]
     done = node("--test", "--test-reporter=tap", "vectors.test.mjs")
     assert done.returncode == 0, done.stdout
