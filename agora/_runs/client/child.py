@@ -18,12 +18,12 @@ import math
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from agora import _clock, _json
+from agora import _clock
 from agora._errors import AgoraError, ErrorCode, TaskError
 from agora._runs.client.handle import GRACE_SECONDS, RunHandle
 from agora._runs.client.interface import RunAccess
 from agora._runs.client.reconnecting import follow, retry_receiver
-from agora._runs.state.record import RunSnapshot
+from agora._runs.state.record import RunSnapshot, relayed_from
 from agora._runs.state.states import FINAL
 from agora._runs.values import Event
 from agora._runs.worker.execution import Execution, active
@@ -173,11 +173,8 @@ class Child(RunHandle[T]):
 
     def _catch_up(self, read: Callable[[], RunSnapshot]) -> RunSnapshot:
         """Read the child, and withdraw what an earlier attempt relayed and is no longer open."""
-        shown = _json.loads(self._parent.run.requests)
-        # Agora 0.1.0 wrote only `run`.
-        self._relayed = {
-            each["id"] for each in shown if each.get("child", each.get("run")) == self.id
-        }
+        shown = self._parent.run.questions
+        self._relayed = {each["id"] for each in shown if relayed_from(each) == self.id}
         snapshot = read()
         still_open = {self._relayed_id(each["id"]) for each in snapshot.get("requests") or ()}
         for relayed_id in self._relayed - still_open:

@@ -6,7 +6,7 @@ from typing import Any
 
 from agora import _json
 from agora._runs.state.controls import has_expired
-from agora._runs.state.record import Run, RunSnapshot
+from agora._runs.state.record import Run, RunSnapshot, relayed_from
 from agora._runs.state.table import RunTable
 
 #: The most that a listing shows of an error, or of one question.
@@ -45,7 +45,8 @@ def _open_to(table: RunTable, name: str) -> Iterator[dict[str, Any]]:
         for question in run.questions:
             if name not in run.answerers(question) or has_expired(question.get("expires")):
                 continue
-            child_id = question.pop("child", question.get("run"))  # 0.1.0 wrote only `run`.
+            child_id = relayed_from(question)
+            question.pop("child", None)
             child = None if child_id is None else table.get(child_id)
             is_listed_under_child = child is not None and child.caller == name
             if not is_listed_under_child:

@@ -20,6 +20,12 @@ def new_id() -> str:
     return f"{int(time.time() * 1000):012x}{os.urandom(10).hex()}"
 
 
+def relayed_from(question: dict[str, Any]) -> str | None:
+    """Return the id of the child run from which a question was relayed, if it was."""
+    child_id: str | None = question.get("child", question.get("run"))  # 0.1.0 wrote only `run`.
+    return child_id
+
+
 @dataclass(slots=True)
 class Run:
     """One row of the table `runs`.
