@@ -58,6 +58,19 @@ def test_a_chat_is_one_session_until_a_new_one_begins(page, receiver, url):
     expect(page.locator(".said")).to_have_text(["three"])
 
 
+def test_a_new_chat_cannot_begin_while_a_message_is_on_its_way(page, receiver, url):
+    receiver.add(agora.Agent("echo", model=echoing()))
+    open_task(page, url, "echo")
+    held = []
+    page.route(f"{url}/runs", lambda route: held.append(route))
+    with page.expect_request(f"{url}/runs"):
+        say(page, "one")
+    expect(button(page, "New chat")).to_be_disabled()
+    page.unroute_all()
+    expect(page.locator(".said")).to_have_text(["one"])
+    expect(button(page, "New chat")).to_be_enabled()
+
+
 def test_a_chat_goes_on_from_a_message_that_needed_a_new_token(page, serve, expected_errors):
     expected_errors.append("401")
     callers = {"Bearer first": "ann", "Bearer second": "ann"}

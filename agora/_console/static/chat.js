@@ -3,7 +3,7 @@
 import { newControlId, startRun } from "./api.js";
 import { chatReply } from "./chat-reply.js";
 import { codePanel } from "./code-panel.js";
-import { button, fill, h, longText, section } from "./dom.js";
+import { fill, h, longText, section } from "./dom.js";
 import { fileValue } from "./files.js";
 import { Guard } from "./guard.js";
 import { sendControl } from "./questions.js";
@@ -20,6 +20,8 @@ export function chat(task) {
   const picker = h("input", { type: "file", multiple: true, accept: IMAGE_TYPES });
   picker.setAttribute("aria-label", "Images");
   const sendButton = guard.button("Send", send, ".primary");
+  // It shares the guard, so that it cannot be pressed while a message is on its way.
+  const newChatButton = guard.button("New chat", startAfresh, ".link");
   const code = codePanel(task, () => ({ prompt: text.value }));
   let session = newControlId();
   let watching = new AbortController();
@@ -83,7 +85,7 @@ export function chat(task) {
     "form",
     { novalidate: true },
     h("div.buttons.free", {}, text, sendButton),
-    h("div.bar", {}, takesImages && picker, button("New chat", startAfresh, ".link")),
+    h("div.bar", {}, takesImages && picker, newChatButton),
   );
   const side = h("details", {}, h("summary", {}, "Code for this message"), code.element);
   return { main: section("Chat", log, trouble, form), side };
