@@ -1,3 +1,4 @@
+import signal
 from pathlib import Path
 
 import agora
@@ -28,3 +29,13 @@ def test_reload_serves_each_saved_version_and_outlasts_a_broken_one(spawn):
     app.write_text(APP.format(2))
     process.url()
     assert version() == 2
+
+
+def test_ctrl_c_ends_a_reloading_server_quietly(spawn):
+    Path("app.py").write_text(APP.format(1))
+    process = spawn("-m", "agora", "serve", "app.py", "--reload", "--port", 0)
+    process.url()
+    process.popen.send_signal(signal.SIGINT)
+    output, _ = process.popen.communicate(timeout=30)
+    assert "KeyboardInterrupt" not in output
+    assert process.popen.returncode == 0
