@@ -129,7 +129,11 @@ class AgentRun(ToolLoop):
     def answer(self, prompt: Message, transcript: Transcript) -> tuple[Any, list[Message]]:
         """Work on a prompt until there is an output. Return it, and the messages of this run."""
         opening = self._system_messages()
-        messages = [*(opening if transcript.is_whole else with_note(opening)), *transcript.messages]
+        if transcript.unread_runs:
+            opening = with_note(opening)
+            left_out = {"dropped": 0, "cleared": 0, "unread": transcript.unread_runs}
+            self._execution.emit("shortened", left_out, once="unread")
+        messages = [*opening, *transcript.messages]
         self._first_new = len(messages)
         messages.append(prompt)
         output = self._ask_for_output(messages)
@@ -150,8 +154,7 @@ class AgentRun(ToolLoop):
 
     def _ask_for_output(self, messages: list[Message]) -> Any:
         output_type = self._profile.output_type
-        tools = self._tools.offered()
-        self.unlisted_tools = self._tools.searched
+        tools, self.unlisted_tools = self._tools.offered()
         if output_type is str:
             return self.ask("agent", messages, nonempty, tools=tools)
         codec = codec_for(output_type, published=True)

@@ -11,7 +11,7 @@ import functools
 import hashlib
 from collections.abc import Callable, Sequence
 from concurrent.futures import wait
-from typing import Any
+from typing import Any, NamedTuple
 
 from agora import _json
 from agora._agents import delegation, tool_search
@@ -44,6 +44,13 @@ _BUILT_IN = (delegation.TOOL_NAME, "load_skill", "plan")
 _ToolStep = Callable[[str, dict[str, Any]], dict[str, Any]]
 
 
+class OfferedTools(NamedTuple):
+    """The tools that the model is shown, and those that it must search for."""
+
+    listed: list[Tool]
+    searched: list[Tool]
+
+
 class AgentTools:
     """The tools of one attempt at an agent's run. They may be called from several threads at once.
 
@@ -67,10 +74,8 @@ class AgentTools:
         self._delegation = DelegationTool(team, self._execution)
         #: The data URLs of the images that the model has yet to be shown, by their labels.
         self._images: dict[str, str] = {}
-        #: The tools that `offered` has put behind a search.
-        self.searched: list[Tool] = []
 
-    def offered(self) -> list[Tool]:
+    def offered(self) -> OfferedTools:
         """Make the tools for the model: the agent's own, and `task` for a team, unless denied."""
         tools = []
         for task in self._profile.tools:
@@ -92,20 +97,20 @@ class AgentTools:
         self._images = {}
         return [images_message(images)] if images else []
 
-    def _behind_search(self, tools: list[Tool]) -> list[Tool]:
+    def _behind_search(self, tools: list[Tool]) -> OfferedTools:
         """If there are too many tools to show, put all but the built-in ones behind a search."""
         searched = [tool for tool in tools if tool.name not in _BUILT_IN]
         if len(searched) <= self._profile.max_tools:
-            return tools
-        self.searched = searched
+            return OfferedTools(tools, [])
         search = ToolSearch(searched)
-        return [
+        listed = [
             self._tool(tool_search.FIND, search.description, tool_search.FIND_SCHEMA, search.find),
             Tool(
                 tool_search.USE, tool_search.USE_DESCRIPTION, tool_search.USE_SCHEMA, {}, search.use
             ),
             *(tool for tool in tools if tool.name in _BUILT_IN),
         ]
+        return OfferedTools(listed, searched)
 
     def _tool(self, name: str, description: str, schema: dict[str, Any], run: _ToolStep) -> Tool:
         def func(**arguments: Any) -> Any:

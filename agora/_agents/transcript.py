@@ -24,7 +24,7 @@ class Transcript:
 
     Attributes:
         messages: What its earlier runs said, oldest first.
-        is_whole: False if the session is so long that its oldest runs were not read.
+        unread_runs: How many of its oldest runs were not read, because it is so long.
     """
 
     def __init__(self, execution: Execution) -> None:
@@ -32,7 +32,7 @@ class Transcript:
         self._store = execution.ledger.table.store
         address = _json.dumps([execution.run.receiver, execution.run.address])
         self._owner = hashlib.sha256(address).hexdigest()
-        records, self.is_whole = execution.retrying(
+        records, self.unread_runs = execution.retrying(
             lambda: self._store.last_values(SESSION, self._owner, MAX_LOADED_CHARS)
         )
         self.messages: list[Message] = [message for record in records for message in record]

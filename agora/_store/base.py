@@ -172,14 +172,14 @@ class Store(ABC):
         rows = sorted(self._select("key, value", kind, owner))
         return {key: self.parse(value) for key, value in rows}
 
-    def last_values(self, kind: str, owner: str, max_chars: int) -> tuple[list[Any], bool]:
-        """Return as many of an owner's last records as fit, by key, and whether that is all.
+    def last_values(self, kind: str, owner: str, max_chars: int) -> tuple[list[Any], int]:
+        """Return as many of an owner's last records as fit, by key, and how many did not fit.
 
         The very last is returned even if it alone is too large.
         """
         sizes = sorted(self._select("key, length(value)", kind, owner), reverse=True)
         if not sizes:
-            return [], True
+            return [], 0
         first_key = sizes[0][0]
         for key, size in sizes:
             max_chars -= size
@@ -188,7 +188,7 @@ class Store(ABC):
             first_key = key
         query = f"SELECT key, value FROM records WHERE {_LIVE} AND owner = ? AND key >= ?"
         rows = sorted(self.read(query, kind, time.time(), owner, first_key))
-        return [self.parse(value) for _, value in rows], len(rows) == len(sizes)
+        return [self.parse(value) for _, value in rows], len(sizes) - len(rows)
 
     def count(self, kind: str, owner: str | None = None) -> int:
         """Count the records of a kind, or only one owner's."""

@@ -92,3 +92,16 @@ def test_a_prompt_that_fills_the_context_alone_does_not_cost_the_run_its_work():
     model = ScriptedModel(*reading([2000], [2000]))
     agent = agora.Agent("a", model=model, tools=[read], max_context_tokens=3000)
     assert "shortened" not in kinds(agent.run("y" * 20_000))
+
+
+def test_a_session_too_long_to_read_says_how_many_runs_are_unread():
+    model = ScriptedModel(agent="Yes.")
+    budget = agora.Budget(max_tokens=10**9)
+    agent = agora.Agent("a", model=model, max_context_tokens=10**9, budget=budget)
+    for number in range(11):
+        run = agent.run(f"{number} " + "z" * 7_000_000, session_id="s")
+        events = [event.data for event in run.events() if event.kind == "shortened"]
+        assert events == ([{"dropped": 0, "cleared": 0, "unread": 1}] if number == 10 else [])
+    note, oldest, *_ = model.requests[-1].messages
+    assert "left out" in note["content"]
+    assert oldest["content"][:2] == "1 "
