@@ -30,7 +30,7 @@ settings.load_profile("seeded")
 
 
 #: A test that uses one of these is slow, and so is one that asks for a store on PostgreSQL.
-SLOW_FIXTURES = {"browser", "gitea", "postgres_server", "sources"}
+SLOW_FIXTURES = {"browser", "gitea", "postgres_server", "sources", "spawn"}
 SLOW_STORES = ("postgres", "pgbouncer")
 #: So are the tests at these paths, which run other libraries as peers, or start many processes.
 SLOW_PATHS = (
