@@ -49,9 +49,16 @@ def read_error(fields: dict[str, Any], kind: type[AgoraError] = TaskError) -> Ag
     lines = str(fields.get("message", "The task failed."))[:MAX_MESSAGE_CHARS].split("\n")
     message = "\n".join(printable(line, MAX_MESSAGE_CHARS) for line in lines)
     code = read_code(fields.get("code"))
-    if kind is TaskError and code == ErrorCode.OUTCOME_UNKNOWN:
+    details = fields.get("details")
+    if kind is TaskError and _leaves_outcome_unknown(code, details):
         kind = InterruptedTaskError
-    return kind(message, code=code, details=fields.get("details"), **read_advice(fields))
+    return kind(message, code=code, details=details, **read_advice(fields))
+
+
+def _leaves_outcome_unknown(code: str | None, details: Any) -> bool:
+    """Say whether a task was interrupted, or goes on as a run after the wait for it has ended."""
+    names_a_run = isinstance(details, dict) and "run_id" in details
+    return code == ErrorCode.OUTCOME_UNKNOWN or (code == ErrorCode.TIMED_OUT and names_a_run)
 
 
 def read_advice(fields: dict[str, Any]) -> dict[str, Any]:

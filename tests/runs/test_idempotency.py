@@ -9,6 +9,7 @@ import agora
 from tests.support import fails
 from tests.support.fake_peer import listing, result, typed_document
 from tests.support.processes import run_python
+from tests.support.runs import Gate
 
 
 @pytest.fixture
@@ -118,6 +119,38 @@ def test_an_interrupted_run_gives_the_same_error_by_key_as_by_handle(tmp_path, s
         again()
     for error in (caught.value, again.start().result().error):
         assert isinstance(error, agora.OutcomeUnknownError) and isinstance(error, agora.TaskError)
+
+
+def test_a_keyed_call_that_outlasts_its_wait_has_an_unknown_outcome(here, sender):
+    gate = Gate()
+
+    @here.receiver
+    def pay() -> int:
+        gate.wait()
+        return 1
+
+    stub = sender.task(pay)
+    with fails("timed_out", kind=agora.OutcomeUnknownError):
+        stub.at(here.target, idempotency_key="k", timeout=0.5)()
+    gate.open()
+    assert stub.at(here.target, idempotency_key="k")() == 1
+
+
+@pytest.mark.parametrize(("details", "is_unknown"), [({"run_id": "r1"}, True), (None, False)])
+def test_a_peer_that_stops_waiting_for_a_run_leaves_the_outcome_unknown(
+    details, is_unknown, sender, fake_peer
+):
+    error = {"code": "timed_out", "message": "Late.", "details": details}
+    document = typed_document("pay", {"type": "object"}, {"type": "integer"})
+    reply = 200, {"status": "success", "body": {"error": error}}
+    peer = fake_peer(lambda request: reply, listing(document))
+
+    @sender.task
+    def pay() -> int: ...
+
+    with fails("timed_out", kind=agora.TaskError) as caught:
+        pay(target=peer.url)
+    assert isinstance(caught.value, agora.OutcomeUnknownError) is is_unknown
 
 
 TAGGING = """

@@ -23,7 +23,7 @@ from agora._runs.state.details import RunDetails
 from agora._runs.state.record import Run
 from agora._runs.values import AgentId
 from agora._runs.worker.execution import Execution
-from agora._wire.errors import read_error
+from agora._wire.errors import InterruptedTaskError, read_error
 from agora._wire.runs import RunOptions
 
 #: How long a recorded call is waited for when its caller states no timeout.
@@ -100,7 +100,7 @@ class RunService:
         message = "The task has not ended in time."
         if run_options.key:
             message += " Call again with the same key to get its result."
-        raise TaskError(message, code=ErrorCode.TIMED_OUT, details={"run_id": run.id})
+        raise InterruptedTaskError(message, code=ErrorCode.TIMED_OUT, details={"run_id": run.id})
 
     def can_run(self, run: Run) -> bool:
         """Say whether this process has a handler for a run."""
