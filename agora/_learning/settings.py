@@ -47,5 +47,5 @@ class Learning:
         if self.approve is not None and not callable(self.approve):
             raise setting_error(
                 f"Learning.approve must be a function of a binding, not {self.approve!r}. "
-                "Leave it out to allow every binding."
+                "To allow every binding that passes its checks, pass lambda binding: True."
             )
