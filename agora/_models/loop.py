@@ -122,7 +122,7 @@ class ToolLoop:
             except BadValue as fault:
                 faults_in_a_row += 1
                 if faults_in_a_row > MAX_CORRECTIONS:
-                    raise UnusableReply(f"The model's {purpose} is not usable: {fault}.") from None
+                    raise UnusableReply(f"The model's reply is not usable: {fault}.") from None
                 if not reply.tool_calls:  # A bad call's result already says what was wrong.
                     messages.append(user(CORRECTION.format(why=fault)))
         raise AgoraError(
