@@ -31,7 +31,10 @@ def test_reload_serves_each_saved_version_and_outlasts_a_broken_one(spawn):
     assert version() == 2
 
 
-def test_ctrl_c_ends_a_reloading_server_quietly(spawn):
+def test_ctrl_c_ends_a_reloading_server_quietly(spawn, cleanup):
+    # A shell's background job ignores SIGINT, and its children would inherit that.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    cleanup.callback(signal.signal, signal.SIGINT, previous)
     Path("app.py").write_text(APP.format(1))
     process = spawn("-m", "agora", "serve", "app.py", "--reload", "--port", 0)
     process.url()
