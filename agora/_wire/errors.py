@@ -13,7 +13,7 @@ MAX_DETAILS_BYTES = MIB
 
 
 class InterruptedTaskError(TaskError, OutcomeUnknownError):
-    """A task failed, and how much of its work was done is unknown."""
+    """A task failed or outlasted the wait for it, and how much of its work is done is unknown."""
 
 
 def error_fields(error: AgoraError) -> dict[str, Any]:

@@ -61,8 +61,7 @@ def test_a_chat_is_one_session_until_a_new_one_begins(page, receiver, url):
 def test_a_new_chat_cannot_begin_while_a_message_is_on_its_way(page, receiver, url):
     receiver.add(agora.Agent("echo", model=echoing()))
     open_task(page, url, "echo")
-    held = []
-    page.route(f"{url}/runs", lambda route: held.append(route))
+    page.route(f"{url}/runs", lambda route: None)  # The request waits until this is undone.
     with page.expect_request(f"{url}/runs"):
         say(page, "one")
     expect(button(page, "New chat")).to_be_disabled()
